@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+
+#include "voxray/array.hpp"
+#include "voxray/execution.hpp"
+#include "voxray/geometry.hpp"
+#include "voxray/grid.hpp"
+
+namespace voxray {
+
+enum class Model {
+  joseph,       ///< A bilinear sample in each plane across the ray's largest component.
+  interpolated  ///< Trilinear samples at equal steps along the ray.
+};
+
+enum class Adjoint {
+  exact,  ///< The transpose of the forward projection.
+  fast    ///< Voxel-driven back-projection, scaled to match.
+};
+
+struct ProjectorOptions {
+  Model model = Model::joseph;
+  Adjoint adjoint = Adjoint::exact;
+  double step = 0.5;  ///< Between the interpolated model's samples, in voxels.
+
+  friend bool operator==(const ProjectorOptions&, const ProjectorOptions&) = default;
+};
+
+/// The linear map from a volume in 1/mm to its line integrals. It is a plan: a repeated call allocates nothing.
+/// Calls may come from several threads at once, and give the same bits every time.
+///
+/// Arrays may have any type and strides, and lie on the host or on one GPU. The work is done in double when the
+/// output is float64, and otherwise in float.
+class Projector {
+ public:
+  Projector(Geometry geometry, Grid grid, ProjectorOptions options = {});
+
+  const Geometry& geometry() const;
+  const Grid& grid() const;
+  const ProjectorOptions& options() const;
+
+  void apply(ConstArrayView volume, ArrayView projections, const Execution& execution = {}) const;
+  void apply_adjoint(ConstArrayView projections, ArrayView volume, const Execution& execution = {}) const;
+
+  /// The largest singular value.
+  double norm(const Execution& execution = {}) const;
+
+  friend bool operator==(const Projector& a, const Projector& b);
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace voxray

@@ -1,0 +1,50 @@
+#include "backend/backend.hpp"
+
+#include <algorithm>
+
+#include "backend/common/convert.hpp"
+
+namespace voxray {
+
+// Back ends repack their input a few images or planes at a time. A packed element takes up to 16 bytes, and a packed
+// image has a border.
+namespace {
+constexpr Index border = 16;
+constexpr Index most_scratch = Index{3} << 30;
+}  // namespace
+
+ScratchNeed projection_scratch(const Shape& volume, DType dtype) {
+  const Index z = volume[0] + border, y = volume[1] + border, x = volume[2] + border;
+  const Index least = 4 * size_of(dtype) * std::max({z * y, z * x, y * x});
+  return {least, std::max(least, std::min(size_of(dtype) * z * y * x, most_scratch))};
+}
+
+ScratchNeed backprojection_scratch(const Shape& projections, DType /*dtype*/) {
+  const Index view = 16 * (projections[1] + border) * (projections[2] + border);
+  return {view, std::max(view, std::min(view * projections[0], most_scratch))};
+}
+
+Index fft_size(Index n) {
+  Index power = 2;
+  while (power < n) power *= 2;
+  if (power >= 16 && power / 8 * 5 >= n) return power / 8 * 5;
+  return power >= 8 && power / 4 * 3 >= n ? power / 4 * 3 : power;
+}
+
+void convert(Queue& queue, ArrayView to, ConstArrayView from) {
+  const auto fits_float = [](DType dtype) { return size_of(dtype) <= 2 || dtype == DType::float32; };
+  if (fits_float(from.dtype) || to.dtype == DType::float32)
+    queue.map(to.shape, Convert<float>{to, from});
+  else
+    queue.map(to.shape, Convert<double>{to, from});
+}
+
+void fill(Queue& queue, ArrayView to, double value) { queue.map(to.shape, Fill{to, value}); }
+
+Array upload(Queue& queue, ConstArrayView table) {
+  Array copy = queue.allocate(table.shape, table.dtype);
+  queue.copy(copy, table);
+  return copy;
+}
+
+}  // namespace voxray
