@@ -19,8 +19,7 @@ struct Axes {
 class Grid {
  public:
   /// Throws InvalidArgument for anything empty, degenerate or not finite.
-  explicit Grid(PerAxis<Index, 3> shape, PerAxis<double, 3> voxel = 1.0, PerAxis<double, 3> center = 0.0,
-                Axes axes = {});
+  Grid(PerAxis<Index, 3> shape, PerAxis<double, 3> voxel, PerAxis<double, 3> center = 0.0, Axes axes = {});
 
   const Shape& shape() const { return shape_; }
   const std::array<double, 3>& voxel() const { return voxel_; }

@@ -62,7 +62,7 @@ TEST(Geometry, RefusesWhatIsImpossibleByName) {
   EXPECT_THAT(changed([](Circular& c) { c.shape = {0, 4}; }), throws_with("shape"));
   EXPECT_THAT(changed([](Circular& c) { c.source_to_axis = -1; }), throws_with("source_to_axis"));
   EXPECT_THAT([] { Geometry::from_vectors({View{}}, {2, 2}, Beam::cone); }, throws_with("degenerate"));
-  EXPECT_THAT([] { Grid({1, 0, 1}); }, throws_with("shape"));
+  EXPECT_THAT([] { Grid({1, 0, 1}, 1.0); }, throws_with("shape"));
   EXPECT_THAT([] { require_in_view(make_scene(Geometry::cone(scan()), Grid(4, 0.1, {50, 0, 0}))); },
               throws_with("outside the field of view"));
 }

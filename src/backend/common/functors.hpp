@@ -1,31 +1,17 @@
 // The closed list of element-wise work that a back end compiles. Only the back ends include this.
 #pragma once
 
-#include <string>
-#include <typeinfo>
-
 #include "backend/common/convert.hpp"
-#include "voxray/error.hpp"
+#include "backend/common/correction_functors.hpp"
+#include "backend/common/fbp_functors.hpp"
+#include "backend/common/functor_list.hpp"
+#include "backend/common/plain_projection.hpp"
+#include "backend/common/vector_functors.hpp"
 
 namespace voxray {
 
-template <class... Functors>
-struct FunctorList {
-  /// Calls `body` with the functor as its own type.
-  template <class Body>
-  static void dispatch(const std::type_info& type, const void* functor, const Body& body) {
-    if (!((type == typeid(Functors) && (body(*static_cast<const Functors*>(functor)), true)) || ...))
-      throw Error(std::string("internal error: functors.hpp does not list ") + type.name());
-  }
-};
-
-// clang-format off
-using Maps = FunctorList<
-    Convert<float>, Convert<double>,
-    Fill>;
-
-using Reductions = FunctorList<
-    >;
-// clang-format on
+using Maps = decltype(FunctorList<Convert<float>, Convert<double>, Fill>{} + plain_maps + fbp_maps + correction_maps +
+                      vector_maps);
+using Reductions = decltype(fbp_reductions + correction_reductions + vector_reductions);
 
 }  // namespace voxray
