@@ -74,7 +74,11 @@ struct BasicArrayView {
   Shape strides = contiguous_strides(shape);
   Place place{};
 
-  operator BasicArrayView<const void>() const { return {data, dtype, shape, strides, place}; }
+  template <class Const>
+    requires(std::is_same_v<Const, const void> && !std::is_const_v<Void>)
+  operator BasicArrayView<Const>() const {
+    return {data, dtype, shape, strides, place};
+  }
 
   Index bytes() const { return count(shape) * size_of(dtype); }
 
