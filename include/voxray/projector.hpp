@@ -1,6 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "voxray/array.hpp"
 #include "voxray/execution.hpp"
@@ -42,6 +45,13 @@ class Projector {
 
   void apply(ConstArrayView volume, ArrayView projections, const Execution& execution = {}) const;
   void apply_adjoint(ConstArrayView projections, ArrayView volume, const Execution& execution = {}) const;
+
+  /// Reasons to doubt the operator, such as angles that look like radians. The first call tells its monitor too.
+  const std::vector<std::string>& warnings() const;
+
+  /// For 2-D parallel beam: the operator on `count` such problems at once, held as the slices of one volume and the
+  /// rows of its projections. That is many times faster than a call for each. Empty for other geometries.
+  std::optional<Projector> stacked(Index count) const;
 
   /// The largest singular value.
   double norm(const Execution& execution = {}) const;

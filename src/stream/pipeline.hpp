@@ -2,7 +2,9 @@
 #pragma once
 
 #include <functional>
+#include <string>
 
+#include "stream/planner.hpp"
 #include "stream/source.hpp"
 #include "stream/stage.hpp"
 
@@ -14,25 +16,57 @@ struct ViewStream {
   Stages stages;
 
   Shape shape() const;
+  /// The rows of the source that a band of the output depends on.
+  Range source_rows(Range rows) const;
 };
 
-/// An array of any type, strides and place, which must outlive the result.
-std::shared_ptr<Source> array_source(ConstArrayView array);
-std::shared_ptr<Sink> array_sink(ArrayView array);
+/// Seconds by the clock, summed over devices. The steps overlap. A GPU does not time its stages apart, so there they
+/// count as projecting.
+struct Timings {
+  double reading = 0, preparing = 0, projecting = 0, writing = 0;
+};
+
+/// Which parts of the output a run makes, for a job that is resumed or shared among processes. The parts are slabs of
+/// slices, or in a projection blocks of views. The functions are called from any thread, one at a time.
+struct Schedule {
+  /// Among how many processes the parts are shared.
+  Index processes = 1;
+  /// When not zero, the slab's thickness. Processes agree on the least `Plan::slab` that any of them planned.
+  Index slab = 0;
+  /// Asked once about each part, in order, when a device is ready for it. False skips the part.
+  std::function<bool(Range images)> claim;
+  /// The sink has taken the whole of this part.
+  std::function<void(Range images)> written;
+  /// For the monitor's progress. Empty means "back-projecting" or "projecting".
+  std::string task;
+};
+
+struct RunReport {
+  Plan plan;
+  Timings timings;
+};
+
+/// What `run_backprojection` would do, with a sink that is not in memory and has this alignment. It reads nothing.
+Plan plan_backprojection(const ViewStream& views, const Scene& scene, DType dtype, Index alignment,
+                         const Execution& execution, const Schedule& schedule = {});
 
 /// Back-projects `views` into `volume`, working in `dtype`. `scene` is that of the whole grid and the stages' output.
-void run_backprojection(const ViewStream& views, const Scene& scene, Sampling sampling, DType dtype, Sink& volume,
-                        const Execution& execution);
+RunReport run_backprojection(const ViewStream& views, const Scene& scene, Sampling sampling, DType dtype, Sink& volume,
+                             const Execution& execution, const Schedule& schedule = {});
 
 /// Projects `volume` into `views`, working in `dtype`.
-void run_projection(const Source& volume, const Scene& scene, Sampling sampling, DType dtype, Sink& views,
-                    const Execution& execution);
+RunReport run_projection(const Source& volume, const Scene& scene, Sampling sampling, DType dtype, Sink& views,
+                         const Execution& execution, const Schedule& schedule = {});
+
+/// Writes a band of rows of every view to `sink`, working in `dtype` on the first device. With no stages, this copies
+/// any stack of images between any types and places.
+void run_stages(const ViewStream& views, Range rows, DType dtype, Sink& sink, const Execution& execution);
 
 /// Takes a block of views, on the queue's device.
 using BlockConsumer = std::function<void(Queue& queue, Range views, ConstArrayView block)>;
 
 /// Hands `consume` a band of rows of every view, block by block in order, on one queue of the first device, and waits
-/// for that queue. This is how first passes and alignment read a scan.
+/// for that queue. This is how first passes and alignment read a scan. The queue is gone when the call returns.
 void for_each_block(const ViewStream& views, Range rows, DType dtype, const BlockConsumer& consume,
                     const Execution& execution);
 

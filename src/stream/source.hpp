@@ -1,9 +1,11 @@
 // The two ends of every job.
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "voxray/array.hpp"
+#include "voxray/execution.hpp"
 
 namespace voxray {
 
@@ -19,6 +21,9 @@ class Source {
 
   /// The whole stack, where it is in memory already.
   virtual std::optional<ConstArrayView> array() const { return {}; }
+
+  /// The host memory in which the source keeps what it has read. It counts against the cap.
+  virtual Index memory() const { return 0; }
 };
 
 /// A stack of images that is written piece by piece, in any order.
@@ -36,5 +41,14 @@ class Sink {
   /// The whole stack, where it is in memory and may be written directly.
   virtual std::optional<ArrayView> array() { return {}; }
 };
+
+/// An array of any type, strides and place, which must outlive the result.
+std::shared_ptr<Source> array_source(ConstArrayView array);
+std::shared_ptr<Sink> array_sink(ArrayView array);
+
+/// If `rows` of every image fit in half of the host's memory: a source that starts to read them now, on threads of its
+/// own, and keeps them, so that each is decoded once however many passes follow. Otherwise `source` itself. This opens
+/// no device, so reading can go on while CUDA starts.
+std::shared_ptr<const Source> read_ahead(std::shared_ptr<const Source> source, Range rows, const Execution& execution);
 
 }  // namespace voxray
