@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "voxray/array.hpp"
 #include "voxray/execution.hpp"
 #include "voxray/geometry.hpp"
@@ -21,6 +24,8 @@ struct FbpOptions {
   double cutoff = 1;  ///< Where the window ends, as a fraction of the Nyquist frequency.
   Padding padding = Padding::smooth;
   Border border = Border::zero;
+
+  friend bool operator==(const FbpOptions&, const FbpOptions&) = default;
 };
 
 struct BackprojectOptions {
@@ -30,12 +35,29 @@ struct BackprojectOptions {
 // Arrays may have any type and strides, and lie on the host or on one GPU. The work is done in double when `volume`
 // is float64, and otherwise in float.
 
-/// Filtered back-projection (FDK for cone beam) of line integrals, in 1/mm.
+/// Filtered back-projection (FDK for cone beam) of line integrals, in 1/mm. The weights follow from the geometry.
+/// Values that are not finite are replaced from their neighbours.
 void fbp(ConstArrayView line_integrals, const Geometry& geometry, const Grid& grid, ArrayView volume,
          const FbpOptions& options = {}, const Execution& execution = {});
+
+/// The transpose of `fbp`, which is linear: it carries a gradient from the volume back to the line integrals.
+void fbp_adjoint(ConstArrayView volume, const Geometry& geometry, const Grid& grid, ArrayView projections,
+                 const FbpOptions& options = {}, const Execution& execution = {});
 
 /// The last step of `fbp` alone: the sum of bilinear samples times (source_to_axis / depth)^2.
 void backproject(ConstArrayView filtered, const Geometry& geometry, const Grid& grid, ArrayView volume,
                  const BackprojectOptions& options = {}, const Execution& execution = {});
+
+/// How `fbp` weighs the rays of a geometry.
+struct Weighting {
+  /// "full turn", "more than a turn", "half turn", "short scan", "half-fan", "laminography", "limited angle", "helix"
+  /// or "free path".
+  std::string name;
+  std::string description;            ///< The name, with the figures behind it.
+  std::vector<std::string> warnings;  ///< Why `fbp` cannot be exact here, and what can.
+};
+
+/// Throws InvalidArgument where `fbp` would: when the angles seem to be in radians.
+Weighting weighting(const Geometry& geometry);
 
 }  // namespace voxray

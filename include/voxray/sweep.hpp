@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "voxray/fbp.hpp"
+
+namespace voxray {
+
+/// One image of a sweep: the arguments of `fbp`, with a grid of one slice.
+struct Trial {
+  Geometry geometry;
+  Grid grid;
+  FbpOptions options{};
+};
+
+/// What `vary` can change: the settings of a circular scan (such as "axis-column"), "cutoff", "z", and UFO's seventeen.
+std::vector<std::string> sweep_parameters();
+
+/// `base` with one parameter set to each value in turn. Underscores may stand for hyphens. A grid of several slices is
+/// cut to its middle one, `shape[0] / 2`.
+std::vector<Trial> vary(const Trial& base, std::string_view parameter, std::span<const double> values);
+
+struct SweepScores {
+  std::vector<double> sharpness;  ///< One for each image; higher is sharper.
+  Index best = 0;
+};
+
+/// Reconstructs trial n into `images[n]`, as `fbp` would. The data is filtered again only where a trial needs that.
+SweepScores sweep(ConstArrayView line_integrals, std::span<const Trial> trials, ArrayView images,
+                  const Execution& execution = {});
+
+/// Scores a stack of images of one slice, on the host. The scores of one stack compare with one another only.
+SweepScores score_sharpness(ConstArrayView images);
+
+}  // namespace voxray

@@ -1,0 +1,27 @@
+// Filtered back-projection of streams, for jobs that are not held in arrays.
+#pragma once
+
+#include "stream/pipeline.hpp"
+#include "voxray/fbp.hpp"
+#include "voxray/sweep.hpp"
+
+namespace voxray {
+
+/// The stages that follow the line integrals, and the scene in which their output is back-projected, voxel by voxel.
+struct FbpPlan {
+  Stages stages;
+  Scene scene;
+};
+
+/// Throws InvalidArgument for bad options, angles in radians, or a grid outside the field of view.
+FbpPlan plan_fbp(const Geometry& geometry, const Grid& grid, const FbpOptions& options);
+
+/// `plan_fbp` and `run_backprojection`, working in `dtype`. The monitor gets the warnings of `weighting`.
+void run_fbp(const ViewStream& line_integrals, const Geometry& geometry, const Grid& grid, const FbpOptions& options,
+             DType dtype, Sink& volume, const Execution& execution);
+
+/// `sweep` into an array on the host or a GPU. The rows that the trials need are read once, if they fit in memory.
+SweepScores run_sweep(const ViewStream& line_integrals, std::span<const Trial> trials, ArrayView images,
+                      const Execution& execution);
+
+}  // namespace voxray
