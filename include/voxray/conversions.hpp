@@ -44,10 +44,6 @@ Geometry shifted(const Geometry& geometry, std::span<const Shift> shifts);
 /// between the least and the greatest angle.
 Geometry helical(const Circular& scan, double pitch, Beam beam = Beam::cone);
 
-/// The circular scan with the same rays, up to a slide along z, if one matches every view to `tolerance` pixels.
-/// Columns and rows must make a right-handed frame with the beam, as they do in `Geometry::cone`.
-std::optional<Circular> fit_circular(const Geometry& geometry, double tolerance = 0.01);
-
 /// Takes (x, y, z, 1) in mm to (column, row, 1), up to scale. The beam is parallel if the last row is (0, 0, 0, k).
 using ProjectionMatrix = std::array<std::array<double, 4>, 3>;
 /// Takes (x, y, 1) to (column, 1), up to scale.
@@ -80,12 +76,12 @@ struct PerView : std::vector<T> {
 
 /// What `astra.create_proj_geom` returns. Two-dimensional kinds have one row.
 struct AstraProjection {
-  std::string type;  ///< parallel, fanflat, parallel3d or cone, or any of them with `_vec`.
+  std::string type;  ///< parallel, fanflat, parallel3d or cone, any of them with `_vec`, or cyl_cone_vec.
   ImageShape shape{1, 0};
   PerAxis<double, 2> spacing = 1.0;  ///< DetectorSpacingY, then DetectorSpacingX or DetectorWidth.
   std::vector<double> angles;
   double origin_source = 0, origin_detector = 0;
-  std::vector<double> vectors;  ///< 6 or 12 numbers for each view.
+  std::vector<double> vectors;  ///< 6, 12 or 13 numbers for each view.
 };
 
 /// What `astra.create_vol_geom` returns, in array order. A two-dimensional volume has one slice and `planar` set.
@@ -147,7 +143,7 @@ Geometry from_rtk(const RtkGeometry& rtk, const RtkImages& images);
 /// The fields of MIRT's `ct_geom` and `image_geom`.
 struct MirtParameters {
   Index ns = 0, nt = 1, na = 0;
-  double ds = 1, dt = 1;
+  double ds = 1, dt = -1;
   double offset_s = 0, offset_t = 0;  ///< In samples.
   double dso = 0, dsd = 0;            ///< Infinite for a parallel beam.
   double dfs = 0;                     ///< Zero for an arc detector, infinite for a flat one.
