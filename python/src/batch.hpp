@@ -1,0 +1,40 @@
+// Linear maps between volumes and projections, on batches of arrays.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "voxray/execution.hpp"
+#include "voxray/geometry.hpp"
+#include "voxray/grid.hpp"
+
+namespace voxray::python {
+
+/// A map and its transpose, for one geometry and grid.
+struct Pair {
+  using Map = std::function<void(ConstArrayView in, ArrayView out, const Execution& execution)>;
+  Map to_projections, to_volume;
+};
+
+/// A batch of parallel-beam slices is the same work as one scan with a row for each, which a GPU does far sooner than
+/// it does them in turn. Call with the GIL held: it guards the cached plan, and is released for the work.
+class Batched {
+ public:
+  using Planner = std::function<Pair(const Geometry&, const Grid&)>;
+  Batched(Geometry geometry, const Grid& grid, Planner planner);
+
+  void run(bool to_volume, std::span<const ArrayView> volumes, std::span<const ArrayView> projections,
+           const Execution& execution);
+
+ private:
+  std::shared_ptr<const Pair> stacked(Index slices);
+
+  Geometry geometry_;
+  Grid grid_;
+  Planner planner_;
+  std::shared_ptr<const Pair> single_, stacked_;
+  Index stacked_slices_ = 0;
+};
+
+}  // namespace voxray::python

@@ -1,0 +1,65 @@
+#include <chrono>
+
+#include "backend/devices.hpp"
+#include "bindings.hpp"
+
+namespace voxray::python {
+namespace {
+
+auto messenger(const char* function) {
+  return [function](std::string_view message) {
+    const nb::gil_scoped_acquire gil;
+    nb::module_::import_("voxray._execution").attr(function)(decode(message));
+  };
+}
+
+/// Taking the GIL can mean a wait of milliseconds, so short jobs never do, and long ones seldom.
+auto signal_checker() {
+  using Clock = std::chrono::steady_clock;
+  return [last = Clock::now()]() mutable {
+    if (Clock::now() - last < std::chrono::milliseconds(50)) return false;
+    const nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    last = Clock::now();
+    return false;
+  };
+}
+
+}  // namespace
+
+Monitor python_monitor(nb::handle progress) {
+  Monitor monitor{.note = messenger("note"), .warn = messenger("warn"), .cancelled = signal_checker()};
+  if (progress.is_none()) return monitor;
+  monitor.progress = [progress](std::string_view task, double fraction) {
+    const nb::gil_scoped_acquire gil;
+    progress(decode(task), fraction);
+  };
+  return monitor;
+}
+
+void bind_execution(nb::module_& module) {
+  using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+  nb::class_<Execution>(module, "Execution")
+      .def(nb::init<>())
+      .def_rw("device", &Execution::device)
+      .def_rw("memory", &Execution::memory)
+      .def_rw("device_memory", &Execution::device_memory)
+      .def("check", [](const Execution& execution) { open_devices(execution); }, WithoutGil());
+
+  nb::class_<DeviceInfo>(module, "DeviceInfo")
+      .def_ro("id", &DeviceInfo::id)
+      .def_ro("name", &DeviceInfo::name)
+      .def_ro("memory", &DeviceInfo::memory);
+  nb::class_<DeviceList>(module, "DeviceList")
+      .def_ro("devices", &DeviceList::devices)
+      .def_ro("gpu_problem", &DeviceList::gpu_problem);
+
+  module.def("devices", devices, WithoutGil());
+  module.def("release_memory", release_memory, WithoutGil());
+  module.def(
+      "synchronize", [](int gpu, std::uintptr_t stream) { device_at({gpu}).queue(stream)->finish(); }, "gpu"_a,
+      "stream"_a, WithoutGil());
+}
+
+}  // namespace voxray::python

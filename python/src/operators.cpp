@@ -1,0 +1,100 @@
+#include "batch.hpp"
+#include "bindings.hpp"
+#include "voxray/fbp.hpp"
+#include "voxray/projector.hpp"
+
+namespace voxray::python {
+namespace {
+
+Pair pair_of(const Projector& projector) {
+  return {std::bind_front(&Projector::apply, projector), std::bind_front(&Projector::apply_adjoint, projector)};
+}
+
+template <class Options>
+using Function = void (*)(ConstArrayView, const Geometry&, const Grid&, ArrayView, const Options&, const Execution&);
+
+template <class Options, Function<Options> to_projections, Function<Options> to_volume>
+Batched batched_functions(const Geometry& geometry, const Grid& grid, const Options& options) {
+  return {geometry, grid, [options](const Geometry& rays, const Grid& voxels) {
+            const auto bind = [&](Function<Options> function) {
+              return [=](ConstArrayView in, ArrayView out, const Execution& execution) {
+                function(in, rays, voxels, out, options, execution);
+              };
+            };
+            return Pair{bind(to_projections), bind(to_volume)};
+          }};
+}
+
+Batched batched_projector(const Projector& projector) {
+  return {projector.geometry(), projector.grid(), [projector](const Geometry& geometry, const Grid& grid) {
+            return pair_of(grid == projector.grid() ? projector : Projector(geometry, grid, projector.options()));
+          }};
+}
+
+void run(Batched& map, bool to_volume, int rank, Execution execution, const Tensor& in, const Tensor& out,
+         std::optional<std::uintptr_t> stream) {
+  const auto inputs = items_of(in, "the input", rank, to_volume ? 1 : 0);
+  const auto outputs = items_of(out, "out", rank, to_volume ? 0 : 1);
+  require_separate(in, out);
+  execution.stream = stream;
+  execution.monitor = python_monitor();
+  map.run(to_volume, to_volume ? outputs : inputs, to_volume ? inputs : outputs, execution);
+}
+
+void bind_fbp_options(nb::module_& module) {
+  nb::enum_<Filter>(module, "Filter")
+      .value("ram_lak", Filter::ram_lak)
+      .value("shepp_logan", Filter::shepp_logan)
+      .value("cosine", Filter::cosine)
+      .value("hamming", Filter::hamming)
+      .value("hann", Filter::hann);
+  nb::enum_<Padding>(module, "Padding").value("smooth", Padding::smooth).value("zero", Padding::zero);
+  nb::enum_<Border>(module, "Border")
+      .value("zero", Border::zero)
+      .value("edge", Border::edge)
+      .value("wrap", Border::wrap);
+  nb::class_<FbpOptions>(module, "FbpOptions")
+      .def(nb::init<>())
+      .def_rw("filter", &FbpOptions::filter)
+      .def_rw("cutoff", &FbpOptions::cutoff)
+      .def_rw("padding", &FbpOptions::padding)
+      .def_rw("border", &FbpOptions::border);
+  nb::class_<BackprojectOptions>(module, "BackprojectOptions")
+      .def(nb::init<>())
+      .def_rw("border", &BackprojectOptions::border);
+}
+
+void bind_projector(nb::module_& module) {
+  nb::enum_<Model>(module, "Model").value("joseph", Model::joseph).value("interpolated", Model::interpolated);
+  nb::enum_<Adjoint>(module, "Adjoint").value("exact", Adjoint::exact).value("fast", Adjoint::fast);
+  nb::class_<ProjectorOptions>(module, "ProjectorOptions")
+      .def(nb::init<>())
+      .def_rw("model", &ProjectorOptions::model)
+      .def_rw("adjoint", &ProjectorOptions::adjoint)
+      .def_rw("step", &ProjectorOptions::step);
+  nb::class_<Projector>(module, "Projector")
+      .def(nb::init<Geometry, Grid, ProjectorOptions>(), "geometry"_a, "grid"_a, "options"_a)
+      .def(
+          "norm",
+          [](const Projector& projector, Execution execution) {
+            execution.monitor = python_monitor();
+            const nb::gil_scoped_release release;
+            return projector.norm(execution);
+          },
+          "execution"_a);
+}
+
+}  // namespace
+
+void bind_operators(nb::module_& module) {
+  bind_fbp_options(module);
+  bind_projector(module);
+  nb::class_<Batched>(module, "Batched")
+      .def_static("projector", batched_projector, "projector"_a)
+      .def_static("fbp", batched_functions<FbpOptions, nullptr, fbp>, "geometry"_a, "grid"_a, "options"_a)
+      .def_static("backproject", batched_functions<BackprojectOptions, nullptr, backproject>, "geometry"_a, "grid"_a,
+                  "options"_a)
+      .def("run", run, "to_volume"_a, "rank"_a, "execution"_a, "input"_a, "out"_a, "stream"_a);
+}
+
+}  // namespace voxray::python
