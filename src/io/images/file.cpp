@@ -1,0 +1,88 @@
+#include "io/images/file.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "core/fail.hpp"
+
+namespace voxray {
+namespace {
+
+[[noreturn]] void fail_short(const Path& path, Index needed) {
+  fail("{} is cut short: it should have at least {} bytes but has {}; copy it again", path.string(), needed,
+       std::filesystem::file_size(path));
+}
+
+}  // namespace
+
+void fail_on_file(std::string_view action, const Path& path, int code) {
+  const std::string message =
+      fmt::format("cannot {} {}: {}", action, path.string(), std::generic_category().message(code));
+  if (code == ENOSPC || code == EDQUOT || code == EFBIG) throw DiskFull(message);
+  throw Error(message);
+}
+
+// Without O_NONBLOCK, opening a pipe would wait for ever.
+File::File(Path path, int flags)
+    : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666)) {
+  if (descriptor_ < 0) fail_on_file(flags == O_RDONLY ? "read" : "write", path_, errno);
+  struct stat status{};
+  if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
+    ::close(descriptor_);
+    fail("{} is not a regular file", path_.string());
+  }
+  size_ = status.st_size;
+}
+
+File::~File() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+void File::expect_size(Index end) const {
+  if (end > size_) fail_short(path_, end);
+}
+
+void File::read(Index offset, Index bytes, void* to) const {
+  for (Index done = 0; done < bytes;) {
+    const Index got = pread(descriptor_, static_cast<char*>(to) + done, bytes - done, offset + done);
+    if (got == 0) fail_short(path_, offset + bytes);
+    if (got < 0 && errno != EINTR) fail_on_file("read", path_, errno);
+    done += std::max<Index>(got, 0);
+  }
+}
+
+std::string File::head(Index bytes) const {
+  std::string text(std::min(bytes, size_), '\0');
+  read(0, std::ssize(text), text.data());
+  return text;
+}
+
+void File::write(Index offset, Index bytes, const void* from) const {
+  for (Index done = 0; done < bytes;) {
+    const Index put = pwrite(descriptor_, static_cast<const char*>(from) + done, bytes - done, offset + done);
+    if (put < 0 && errno != EINTR) fail_on_file("write", path_, errno);
+    done += std::max<Index>(put, 0);
+  }
+}
+
+void File::resize(Index bytes) const {
+  if (ftruncate(descriptor_, bytes) != 0) fail_on_file("write", path_, errno);
+}
+
+void File::close() {
+  if (::close(std::exchange(descriptor_, -1)) != 0 && errno != EINTR) fail_on_file("write", path_, errno);
+}
+
+void write_file(const Path& path, std::string_view content, Index size) {
+  File file(path, O_WRONLY | O_CREAT | O_TRUNC);
+  file.write(0, std::ssize(content), content.data());
+  if (size > std::ssize(content)) file.resize(size);
+  file.close();
+}
+
+}  // namespace voxray

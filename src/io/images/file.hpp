@@ -1,0 +1,55 @@
+#pragma once
+
+#include <fcntl.h>
+
+#include <string>
+#include <string_view>
+
+#include "io/images/listing.hpp"
+#include "voxray/array.hpp"
+#include "voxray/error.hpp"
+
+namespace voxray {
+
+/// The disk, a quota or a limit on file size has been reached.
+struct DiskFull : Error {
+  using Error::Error;
+};
+
+/// Throws "cannot `action` `path`: " and the system's words for `code`.
+[[noreturn]] void fail_on_file(std::string_view action, const Path& path, int code);
+
+/// An open regular file, read and written by offset. Every error names it.
+class File {
+ public:
+  explicit File(Path path, int flags = O_RDONLY);
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  const Path& path() const { return path_; }
+  int descriptor() const { return descriptor_; }
+  /// As it was when opened.
+  Index size() const { return size_; }
+
+  /// Throws unless the file reaches to `end`.
+  void expect_size(Index end) const;
+  void read(Index offset, Index bytes, void* to) const;
+  /// The first bytes, or all of a shorter file.
+  std::string head(Index bytes) const;
+
+  void write(Index offset, Index bytes, const void* from) const;
+  void resize(Index bytes) const;
+  /// Network file systems may report a failed write only now.
+  void close();
+
+ private:
+  Path path_;
+  int descriptor_;
+  Index size_ = 0;
+};
+
+/// Makes or replaces a file with this content, followed by a hole up to `size` bytes.
+void write_file(const Path& path, std::string_view content, Index size = 0);
+
+}  // namespace voxray

@@ -1,0 +1,136 @@
+#include "io/images/images.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/parallel.hpp"
+#include "io/images/chunked.hpp"
+#include "io/images/hdf5.hpp"
+
+namespace voxray {
+namespace {
+
+using Sources = std::vector<std::shared_ptr<Source>>;
+
+class Joined final : public StoredImages {
+ public:
+  explicit Joined(Sources parts) : StoredImages(parts[0]->shape(), parts[0]->dtype()), parts_(std::move(parts)) {
+    shape_[0] = 0;
+    for (const auto& part : parts_) starts_.push_back(std::exchange(shape_[0], shape_[0] + part->shape()[0]));
+  }
+
+  void read(Index image, Range rows, void* to) const override {
+    const Index part = std::ranges::upper_bound(starts_, image) - starts_.begin() - 1;
+    parts_[part]->read(image - starts_[part], rows, to);
+  }
+
+ private:
+  Sources parts_;
+  std::vector<Index> starts_;
+};
+
+class Selection final : public StoredImages {
+ public:
+  Selection(std::shared_ptr<const Source> all, std::vector<Index> images)
+      : StoredImages(all->shape(), all->dtype()), all_(std::move(all)), images_(std::move(images)) {
+    for (const Index image : images_)
+      require(image >= 0 && image < shape_[0], "there is no image {} among {}", image, shape_[0]);
+    shape_[0] = std::ssize(images_);
+  }
+
+  void read(Index image, Range rows, void* to) const override { all_->read(images_[image], rows, to); }
+
+ private:
+  std::shared_ptr<const Source> all_;
+  std::vector<Index> images_;
+};
+
+class SinogramViews final : public ChunkedImages {
+ public:
+  SinogramViews(std::shared_ptr<const Source> sinograms, const Shape& stored)
+      : ChunkedImages({stored[1], stored[0], stored[2]}, sinograms->dtype(), stored[1], 1),
+        sinograms_(std::move(sinograms)) {}
+
+ private:
+  void fetch(Range views, Range row, ArrayView to) const override { sinograms_->read(row.begin, views, to.data); }
+
+  std::shared_ptr<const Source> sinograms_;
+};
+
+std::shared_ptr<Source> open_hdf5(const Path& path, const std::string& dataset) {
+  const Hdf5File file(path);
+  if (!dataset.empty()) return file.images(dataset);
+  std::vector<std::string> stacks = file.datasets();
+  std::erase_if(stacks, [&](const std::string& name) { return file.extent(name).size() < 2; });
+  if (stacks.size() != 1)
+    fail("{} has {} datasets of images{}; name the one to read", path.string(), stacks.size(),
+         stacks.empty() ? "" : ", such as " + stacks[0] + " and " + stacks[1]);
+  return file.images(stacks[0]);
+}
+
+/// Goes by the file's signature, because endings are often wrong.
+std::shared_ptr<Source> open_file(const Path& path, const ImageOptions& options) {
+  const File file(path);
+  if (options.raw) return open_raw(file, *options.raw);
+  const std::string head = file.head(8);
+  if (head.empty()) fail("{} is empty", path.string());
+  if (head.starts_with("II") || head.starts_with("MM")) return open_tiff(file);
+  if (head.starts_with("\x89PNG")) return open_png(file);
+  if (head.starts_with("\x93NUMPY")) return open_npy(file);
+  if (is_hdf5(path)) return open_hdf5(path, options.dataset);
+  fail("{} is not a TIFF, PNG, NumPy or HDF5 file; if it is raw, give its size and type", path.string());
+}
+
+void check_alike(const Sources& parts, const Paths& files) {
+  const auto kind = [&](std::size_t i) {
+    const Shape shape = parts[i]->shape();
+    return fmt::format("{} x {} pixels of {}", shape[1], shape[2], name_of(parts[i]->dtype()));
+  };
+  const std::size_t usual = parts.size() > 2 && kind(1) == kind(2) ? 1 : 0;
+  const auto singles = std::ranges::count_if(parts, [](auto& part) { return part->shape()[0] == 1; });
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    if (kind(i) != kind(usual))
+      fail("{} has {}, but {} has {}; all images must be alike", files[i].string(), kind(i), files[usual].string(),
+           kind(usual));
+    if (parts[i]->shape()[0] > 1 && 2 * singles > std::ssize(parts))
+      fail("{} holds {} images, but most of the files hold one; leave it out, or name it alone", files[i].string(),
+           parts[i]->shape()[0]);
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<Source> open_stack(const Paths& files, const ImageOptions& options) {
+  require(!files.empty(), "there are no image files to read");
+  Sources parts(files.size());
+  parallel_for(std::ssize(files), [&](Index i) { parts[i] = open_file(files[i], options); });
+  if (parts.size() == 1) return parts[0];
+  check_alike(parts, files);
+  auto stack = std::make_shared<Joined>(std::move(parts));
+  check_shape(stack->shape(), files[0].parent_path());
+  return stack;
+}
+
+std::shared_ptr<Source> open_images(const Paths& files, const ImageOptions& options) {
+  // Lists come from globs, which have left such files out.
+  if (files.size() == 1 && is_own_output(files[0]))
+    fail("{} is a result that voxray wrote, not projections; name the scan that it came from", files[0].string());
+  return open_stack(files, options);
+}
+
+std::shared_ptr<Source> select_images(std::shared_ptr<const Source> source, std::vector<Index> images) {
+  return std::make_shared<Selection>(std::move(source), std::move(images));
+}
+
+std::shared_ptr<Source> views_of_sinograms(std::shared_ptr<const Source> sinograms) {
+  const Shape stored = sinograms->shape();
+  return std::make_shared<SinogramViews>(std::move(sinograms), stored);
+}
+
+Array read_stack(const Source& source) {
+  Array stack(source.shape(), source.dtype());
+  parallel_for(stack.shape[0], [&](Index i) { source.read(i, {0, stack.shape[1]}, stack.part(0, {i, i + 1}).data); });
+  return stack;
+}
+
+}  // namespace voxray

@@ -1,0 +1,184 @@
+#include "io/images/listing.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+
+#include "core/fail.hpp"
+#include "core/parallel.hpp"
+#include "io/images/file.hpp"
+
+namespace voxray {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
+/// Takes the digits off the front of `text`, and gives them without leading zeros.
+std::string_view take_number(std::string_view& text) {
+  std::string_view digits(text.begin(), std::ranges::find_if_not(text, is_digit));
+  text.remove_prefix(digits.size());
+  return digits.substr(std::min(digits.find_first_not_of('0'), digits.size()));
+}
+
+struct NumberedName {
+  std::string pattern;  ///< In lower case, with a zero for each run of digits.
+  std::vector<Index> numbers;
+};
+
+NumberedName split_numbers(std::string_view name) {
+  NumberedName result;
+  while (!name.empty()) {
+    if (is_digit(name[0])) {
+      const std::string_view digits = take_number(name);
+      std::from_chars(digits.begin(), digits.end(), result.numbers.emplace_back());
+      result.pattern += '0';
+    } else {
+      result.pattern += lower(name[0]);
+      name.remove_prefix(1);
+    }
+  }
+  return result;
+}
+
+std::string with_lower_ending(const Path& name) { return name.stem().string() + extension_of(name); }
+
+bool matches(const Path& pattern, const Path& name) {
+  const std::string plain = with_lower_ending(name);
+  if (plain == "Thumbs.db" || plain == "desktop.ini" || plain == "__MACOSX" || plain.ends_with(".partial"))
+    return false;
+  return fnmatch(pattern.c_str(), name.c_str(), FNM_PERIOD) == 0 ||
+         fnmatch(with_lower_ending(pattern).c_str(), plain.c_str(), FNM_PERIOD) == 0;
+}
+
+/// The files, or else the subfolders, of `folder` that `wanted` accepts by name. A broken link counts as a file, so
+/// that reading it fails aloud.
+template <class Wanted>
+Paths entries_of(const Path& folder, bool files, const Wanted& wanted) {
+  Paths found;
+  std::error_code error, unknown_type;
+  for (const auto& entry : fs::directory_iterator(folder.empty() ? "." : folder, error))
+    if (wanted(entry.path().filename()) && entry.is_directory(unknown_type) != files)
+      found.push_back(folder / entry.path().filename());
+  if (error && error != std::errc::no_such_file_or_directory && error != std::errc::not_a_directory)
+    fail_on_file("read the folder", folder, error.value());
+  if (files) {
+    parallel_for(std::ssize(found), [&](Index i) {
+      if (is_own_output(found[i])) found[i].clear();
+    });
+    std::erase(found, Path());
+  }
+  return found;
+}
+
+Paths sorted(Paths files) {
+  std::ranges::sort(files, natural_less, &Path::native);
+  return files;
+}
+
+/// The step by which one of the numbers in the names counts the files, or zero if it does not count them.
+Index counting_step(const std::vector<Index>& rises) {
+  Index step = 0;
+  for (const Index rise : rises)
+    if (rise > 0 && (step == 0 || rise < step)) step = rise;
+  if (step == 0 || 2 * std::ranges::count(rises, step) < std::ssize(rises)) return 0;
+  return std::ranges::all_of(rises, [&](Index rise) { return rise >= 0 && rise % step == 0; }) ? step : 0;
+}
+
+}  // namespace
+
+bool natural_less(std::string_view a, std::string_view b) {
+  const bool tie = a < b;
+  while (!a.empty() && !b.empty()) {
+    if (is_digit(a[0]) && is_digit(b[0])) {
+      const std::string_view x = take_number(a), y = take_number(b);
+      if (x != y) return std::pair(x.size(), x) < std::pair(y.size(), y);
+    } else {
+      const auto x = static_cast<unsigned char>(lower(a[0])), y = static_cast<unsigned char>(lower(b[0]));
+      if (x != y) return x < y;
+      a.remove_prefix(1);
+      b.remove_prefix(1);
+    }
+  }
+  return a.empty() && b.empty() ? tie : a.empty();
+}
+
+std::string extension_of(const Path& file) {
+  std::string ending = file.extension().string();
+  std::ranges::transform(ending, ending.begin(), lower);
+  return ending;
+}
+
+Paths find_files(const Path& folder, std::string_view glob) {
+  std::string text(glob);
+  std::ranges::replace(text, '\\', '/');  // as typed on Windows
+  const Path pattern(text);
+  Paths found{folder};
+  for (auto part = pattern.begin(); part != pattern.end(); ++part) {
+    const bool last = std::next(part) == pattern.end();
+    for (const Path& parent : std::exchange(found, {})) {
+      // A name that exists is taken literally, even if it holds glob characters.
+      std::error_code absent;
+      if (const auto status = fs::status(parent / *part, absent);
+          fs::exists(status) && fs::is_directory(status) != last) {
+        found.push_back(parent / *part);
+        continue;
+      }
+      const Paths entries = entries_of(parent, last, [&](const Path& name) { return matches(*part, name); });
+      found.insert(found.end(), entries.begin(), entries.end());
+    }
+  }
+  return pattern.empty() ? Paths{} : sorted(std::move(found));
+}
+
+Paths find_images(const Path& folder) {
+  return sorted(entries_of(folder, true, [](const Path& name) {
+    return matches("*.tif", name) || matches("*.tiff", name) || matches("*.png", name);
+  }));
+}
+
+std::vector<Paths> series_of(const Paths& files) {
+  std::map<std::string, Paths> groups;
+  for (const Path& file : files) groups[split_numbers(file.native()).pattern].push_back(file);
+  std::vector<Paths> series;
+  series.reserve(groups.size());
+  for (auto& group : groups) series.push_back(std::move(group.second));
+  std::ranges::stable_sort(series, std::greater{}, &Paths::size);
+  return series;
+}
+
+std::optional<std::string> numbering_gap(const Paths& files) {
+  if (files.size() < 3) return {};
+  const Paths series = series_of(files).front();
+  // For each number in the names, its rise from file to file.
+  std::vector<Index> before = split_numbers(series[0].native()).numbers;
+  std::vector<std::vector<Index>> rises(before.size());
+  for (std::size_t i = 1; i < series.size(); ++i) {
+    const std::vector<Index> numbers = split_numbers(series[i].native()).numbers;
+    for (std::size_t n = 0; n < numbers.size(); ++n)
+      rises[n].push_back(numbers[n] - std::exchange(before[n], numbers[n]));
+  }
+  std::erase_if(rises, [](const auto& rise) { return std::ranges::count(rise, 0) == std::ssize(rise); });
+
+  std::optional<std::string> gap;
+  for (const std::vector<Index>& rise : rises) {
+    const Index step = counting_step(rise);
+    // Where several numbers change, one that repeats is the whole part of an angle or a time.
+    if (step == 0 || (rises.size() > 1 && std::ranges::count(rise, 0) > 0)) continue;
+    const auto odd = std::ranges::find_if(rise, [&](Index each) { return each != step; });
+    if (odd == rise.end()) return {};
+    const std::string first = series[odd - rise.begin()].string(), second = series[odd - rise.begin() + 1].string();
+    const Index lost = *odd / step - 1;
+    if (gap) continue;
+    gap = lost < 0 ? fmt::format("{} and {} have the same number", first, second)
+                   : fmt::format("there is a gap in the numbering: {} {} missing between {} and {}", lost,
+                                 lost == 1 ? "file is" : "files are", first, second);
+  }
+  return gap;
+}
+
+}  // namespace voxray

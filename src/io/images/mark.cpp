@@ -1,0 +1,45 @@
+#include "io/images/mark.hpp"
+
+#include <algorithm>
+
+#include "io/images/file.hpp"
+
+namespace voxray {
+namespace {
+
+std::string head_of(const Path& file) try { return File(file).head(4096); } catch (const Error&) {
+  return {};  // Whoever reads the file will say what is wrong with it.
+}
+
+std::string mark_in(std::string_view head) {
+  const auto start = head.find(mark_start), end = head.find('}', start);
+  return end == std::string_view::npos ? "" : std::string(head.substr(start, end + 1 - start));
+}
+
+/// Raw files have no room for a mark, so a header beside them names them.
+std::string mark_of_raw(const Path& file) {
+  const std::string stem = file.stem().string();
+  if (std::string mark = mark_in(head_of(Path(file).replace_extension(".vgi"))); !mark.empty()) return mark;
+  const std::string prefix = stem.substr(0, stem.find_last_not_of("0123456789") + 1);
+  const std::string mark = prefix == stem ? "" : mark_in(head_of(file.parent_path() / raw_slices_header));
+  return mark.find(R"("prefix":")" + prefix + '"') == std::string::npos ? "" : mark;
+}
+
+}  // namespace
+
+std::string mark_of(const Path& path) {
+  if (extension_of(path) == ".zarr") return mark_in(head_of(path / ".zattrs"));
+  if (extension_of(path) != ".raw") return mark_in(head_of(path));
+  return extension_of(path.stem()) == ".mhd" ? mark_of(path.parent_path() / path.stem()) : mark_of_raw(path);
+}
+
+bool is_own_output(const Path& file) {
+  const std::string name = file.filename().string();
+  if (std::ranges::any_of(std::array{".voxray.toml", ".voxray.json", ".preview.png", ".partial"},
+                          [&](const char* ending) { return name.ends_with(ending); }))
+    return true;
+  const std::string mark = mark_of(file);
+  return !mark.empty() && !mark.substr(mark_start.size()).starts_with("projections");
+}
+
+}  // namespace voxray
