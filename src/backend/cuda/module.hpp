@@ -13,6 +13,7 @@ namespace voxray::cuda {
 struct Limits {
   Index shared_memory = 0;  ///< Per block, in bytes.
   bool ampere = false;      ///< Asynchronous copies and the m16n8k16 matrix product.
+  int multiprocessors = 1;  ///< Large tiles are for jobs that have enough of them to fill these.
 };
 
 class Gpu : public Device {

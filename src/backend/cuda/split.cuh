@@ -1,0 +1,56 @@
+// Fast ways to take a coordinate apart into an index and a fraction.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstdint>
+
+namespace voxray::cuda {
+
+/// Adding this to a small float leaves a whole number in the low bits, at full speed.
+inline constexpr float magic = 0x1.8p23F;
+/// The bits of `magic`. Kernels take them as an argument and subtract them from a base address once; as a constant,
+/// the assembler would fold them into every load.
+inline constexpr unsigned magic_bits = 0x4B400000;
+
+/// A number as its whole part, in the bits of `magic`, and the rest.
+struct Split {
+  unsigned whole;
+  float rest;
+};
+
+__device__ inline Split split_down(float value) {
+  const float shifted = __fadd_rd(value, magic);
+  return {__float_as_uint(shifted), value - (shifted - magic)};
+}
+
+/// The same for `a * b`.
+__device__ inline Split split_down(float a, float b) {
+  const float shifted = __fmaf_rd(a, b, magic);
+  return {__float_as_uint(shifted), fmaf(a, b, magic - shifted)};
+}
+
+__device__ inline Split split_nearest(float value) {
+  const float shifted = value + magic;
+  return {__float_as_uint(shifted), value - (shifted - magic)};
+}
+
+__host__ __device__ inline float reciprocal(float value) {
+#ifdef __CUDA_ARCH__
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
+  return value;
+#else
+  return 1 / value;
+#endif
+}
+
+/// A position in 32.32 fixed point, which takes any number of equal steps with no loss.
+struct Fixed {
+  std::int64_t bits;
+
+  __device__ explicit Fixed(double value) : bits(__double2ll_rn(value * 0x1p32)) {}
+  __device__ int whole() const { return static_cast<int>(bits >> 32); }
+  __device__ float rest() const { return __uint_as_float(__funnelshift_r(static_cast<unsigned>(bits), 0x7F, 9)) - 1; }
+};
+
+}  // namespace voxray::cuda

@@ -1,0 +1,302 @@
+// Back-projection of stacked scenes on tensor cores. Every slice has the same weights, so a tile of 4 x 4 voxels is a
+// matrix product: weights (16 voxels x 8 bins of each of two views) times samples (16 bins x slices). Weights and samples
+// are each split into two halves, high and low, and three of the four products keep 22 bits.
+//
+// A block owns 32 x 16 voxels of 64 slices, and a warp owns two tiles.
+#include <cuda_fp16.h>
+
+#include <vector>
+
+#include "backend/common/span.hpp"
+#include "backend/cuda/brick.cuh"
+#include "backend/cuda/elementwise.cuh"
+#include "backend/cuda/plans.hpp"
+
+namespace voxray::cuda {
+namespace {
+
+constexpr int threads = 512, block_width = 32, block_height = 16, depth = 64, octets = depth / 8;
+/// A bin holds, for each octet of slices, a chunk of high halves and a chunk of low ones. In shared memory it takes one
+/// chunk more, so that eight bins meet all the banks.
+constexpr int bin_chunks = 2 * octets, bin_bytes = (bin_chunks + 1) * chunk_bytes;
+constexpr int window_bins = 56, window_bytes = window_bins * bin_bytes;
+/// Tensor cores truncate, so their sums move into ordinary floats after this many views.
+constexpr int most_views = 192;
+
+struct StackedView {
+  double column, per_x, per_y;  ///< Where voxel (x, y) lands.
+  float falloff;                ///< A sample's weight is 1 - falloff * its distance in bins, or zero.
+  float factor;
+};
+
+/// The samples that a slice sees, taken from the rows around it.
+struct SliceSamples {
+  Span<const float> views;
+  const StackedView* table;
+  double first_row, rows_per_slice;
+  float reach;  ///< In rows.
+
+  __device__ float operator()(Index view, Index slice, Index bin) const {
+    const double at = first_row + rows_per_slice * slice, nearest = rint(at);
+    const auto offset = static_cast<float>(at - nearest);
+    float sum = 0;
+    for (int j = __float2int_rd(offset - reach) + 1; j < offset + reach; ++j)
+      sum = fmaf(1 - __fdividef(fabsf(j - offset), reach), views.or_zero(view, static_cast<Index>(nearest) + j, bin), sum);
+    return sum * table[view].factor;
+  }
+};
+
+/// The bits of each slice's largest finite magnitude.
+struct FindPeaks {
+  SliceSamples samples;
+  unsigned* peaks;
+
+  __device__ void operator()(Index view, Index slice, Index bin) const {
+    const unsigned bits = __float_as_uint(fabsf(samples(view, slice, bin)));
+    if (bits < 0x7F800000U && bits >> 23 > __ldcg(peaks + slice) >> 23) atomicMax(peaks + slice, bits);
+  }
+};
+
+/// A power of two that takes a slice's peak to just below 2^15, or back.
+__device__ float scale_for(unsigned peak, bool back) {
+  const unsigned exponent = max(peak >> 23, 15U);
+  return __uint_as_float((back ? exponent - 14 : 268 - exponent) << 23);
+}
+
+struct Halves {
+  unsigned high, low;
+};
+
+__device__ Halves halves_of(float first, float second) {
+  const auto high = [](float value) { return __uint_as_float(__float_as_uint(value) & 0xFFFFE000U); };
+  const auto both = [](float a, float b) {
+    const __half2 pair = __floats2half2_rn(a, b);
+    return reinterpret_cast<const unsigned&>(pair);
+  };
+  return {both(high(first), high(second)), both(first - high(first), second - high(second))};
+}
+
+/// The packed layout is [slice / depth][view][bin][chunk].
+struct PackHalves {
+  SliceSamples samples;
+  const unsigned* peaks;
+  uint4* packed;
+  Index slices;
+
+  __device__ void operator()(Index view, Index octet, Index bin) const {
+    const auto scaled = [&](int i) {
+      const Index slice = 8 * octet + i;
+      return slice < slices ? samples(view, slice, bin) * scale_for(peaks[slice], false) : 0.F;
+    };
+    Halves pairs[4];
+#pragma unroll
+    for (int i = 0; i < 4; ++i) pairs[i] = halves_of(scaled(2 * i), scaled(2 * i + 1));
+    const Index line = (octet / octets * samples.views.images + view) * samples.views.columns + bin;
+    uint4* out = packed + line * bin_chunks + octet % octets * 2;
+    out[0] = {pairs[0].high, pairs[1].high, pairs[2].high, pairs[3].high};
+    out[1] = {pairs[0].low, pairs[1].low, pairs[2].low, pairs[3].low};
+  }
+};
+
+struct StackedJob {
+  const uint4* packed;
+  const StackedView* table;
+  const unsigned* peaks;
+  int views, bins;
+  Tiling tiling;
+  Span<float> volume;
+  bool add;
+  unsigned magic_bits = cuda::magic_bits;
+};
+
+/// A view as a block sees it.
+struct Windows {
+  /// per_x, per_y; where the eight bins of a tile at the block's middle would start, in the window; falloff
+  float4 placed[most_views];
+  int2 bins[most_views];  ///< The first of the window, and how many.
+};
+
+__host__ __device__ double half_window(const StackedView& view) {
+  return (block_width - 4) / 2 * fabs(view.per_x) + (block_height - 4) / 2 * fabs(view.per_y) + 0.01;
+}
+
+__device__ void place(Windows& windows, const StackedJob& job, int k, int3 block) {
+  const StackedView view = k < job.views ? job.table[k] : StackedView{-1e6, 0, 0, 1, 0};
+  const double start = view.column + view.per_x * ((block.x + 0.5) * block_width - 0.5) +
+                       view.per_y * ((block.y + 0.5) * block_height - 0.5) - 3;
+  const double first = floor(start - half_window(view)), last = floor(start + half_window(view)) + 7;
+  windows.placed[k] = {float(view.per_x), float(view.per_y), float(start - first), view.falloff};
+  windows.bins[k] = {static_cast<int>(fmin(fmax(first, -1e6), 2e6)), static_cast<int>(last - first) + 1};
+}
+
+__device__ void multiply_add([[maybe_unused]] float (&c)[4], [[maybe_unused]] const unsigned (&a)[4],
+                             [[maybe_unused]] unsigned b0, [[maybe_unused]] unsigned b1) {
+#if __CUDA_ARCH__ >= 800
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+#endif
+}
+
+/// Adds two views to the tile whose middle is (x, y) from the block's. `staged` is this lane's row of the four matrices
+/// that a load takes: the high halves of both views, then the low.
+__device__ void add_pair(float (&sum)[octets][4], const float4 (&views)[2], unsigned staged, float x, float y) {
+  const int lane = threadIdx.x % 32, voxel = lane / 4;
+  unsigned high[4], low[4], start[2];
+#pragma unroll
+  for (int v = 0; v < 2; ++v) {
+    const float4 view = views[v];
+    const Split at = split_down(fmaf(x, view.x, fmaf(y, view.y, view.z)));
+    const float near = at.rest + fmaf(voxel % 4 - 1.5F, view.x, fmaf(voxel / 4 - 1.5F, view.y, 3 - lane % 4 * 2));
+    const auto hat = [&](float distance) { return __saturatef(fmaf(-fabsf(distance), view.w, 1)); };
+    start[v] = at.whole;
+#pragma unroll
+    for (int j = 0; j < 2; ++j) {
+      const float distance = j == 0 ? near : fmaf(2, view.y, near);
+      const Halves weights = halves_of(hat(distance), hat(distance - 1));
+      high[2 * v + j] = weights.high;
+      low[2 * v + j] = weights.low;
+    }
+  }
+  const unsigned address = staged + (lane / 8 % 2 == 0 ? start[0] : start[1]) * bin_bytes;
+#pragma unroll
+  for (int n = 0; n < octets; ++n) {
+    unsigned b[4];
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
+                 : "=r"(b[0]), "=r"(b[1]), "=r"(b[2]), "=r"(b[3])
+                 : "r"(address + 2 * n * chunk_bytes));
+    multiply_add(sum[n], low, b[0], b[1]);
+    multiply_add(sum[n], high, b[2], b[3]);
+    multiply_add(sum[n], high, b[0], b[1]);
+  }
+}
+
+__device__ void store_tile(const StackedJob& job, const float (&sum)[octets][4], int x, int y, int z) {
+  const int lane = threadIdx.x % 32, voxel = lane / 4;
+#pragma unroll
+  for (int n = 0; n < octets; ++n)
+#pragma unroll
+    for (int c = 0; c < 4; ++c) {
+      const int i = x + voxel % 4, j = y + voxel / 4 + c / 2 * 2, k = z + 8 * n + lane % 4 * 2 + c % 2;
+      if (i >= job.volume.columns || j >= job.volume.rows || k >= job.volume.images) continue;
+      const float value = sum[n][c] * scale_for(__ldg(job.peaks + k), true);
+      if (job.add) atomicAdd(&job.volume(k, j, i), value);
+      else job.volume(k, j, i) = value;
+    }
+}
+
+/// `Batch` views are staged while as many are used.
+template <int Batch>
+__global__ void __launch_bounds__(threads, 1) stacked_kernel(const __grid_constant__ StackedJob job) {
+  extern __shared__ uint4 rooms[];
+  __shared__ Windows windows;
+  const int3 block = job.tiling.tile(blockIdx.x);
+  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, x = warp % 4 * 8, y = warp / 4 * 4;
+  if (threadIdx.x < most_views) place(windows, job, threadIdx.x, block);
+
+  const auto room = [&](int k) { return address_of(rooms) + k % (2 * Batch) * window_bytes; };
+  const int bin = threadIdx.x / bin_chunks;
+  const uint4* packed = job.packed + Index{block.z} * job.views * job.bins * bin_chunks + threadIdx.x;
+  const auto stage_views = [&](int first) {
+    const unsigned to = room(first) + bin * bin_bytes + threadIdx.x % bin_chunks * chunk_bytes;
+#pragma unroll
+    for (int k = 0; k < Batch; ++k) {
+      const int2 window = windows.bins[first + k];
+      const uint4* from = packed + Index{(first + k) * job.bins + window.x} * bin_chunks;
+#pragma unroll
+      for (int j = 0; j < window_bins; j += threads / bin_chunks)
+        if (bin + j < window.y)
+          copy_chunk(to + k * window_bytes + j * bin_bytes, from + j * bin_chunks,
+                     static_cast<unsigned>(window.x + bin + j) < job.bins, true);
+    }
+  };
+
+  float sum[2][octets][4] = {};
+  const unsigned mine = (lane % 8 - job.magic_bits) * bin_bytes + lane / 8 % 2 * window_bytes + lane / 16 * chunk_bytes;
+  __syncthreads();
+  stage_views(0);
+  for (int first = 0; first < job.views; first += Batch) {
+    await_copies();
+    if (first + Batch < job.views) stage_views(first + Batch);
+#pragma unroll
+    for (int k = 0; k < Batch; k += 2) {
+      const float4 views[2] = {windows.placed[first + k], windows.placed[first + k + 1]};
+#pragma unroll
+      for (int t = 0; t < 2; ++t)
+        add_pair(sum[t], views, room(first) + k * window_bytes + mine, x + 4 * t - (block_width - 4) / 2,
+                 y - (block_height - 4) / 2);
+    }
+  }
+#pragma unroll
+  for (int t = 0; t < 2; ++t)
+    store_tile(job, sum[t], block.x * block_width + x + 4 * t, block.y * block_height + y, block.z * depth);
+}
+
+class StackedBackprojection final : public Backprojection {
+ public:
+  StackedBackprojection(CudaQueue& queue, const Scene& scene, std::span<const StackedView> table, float reach, Index batch)
+      : batch_(batch),
+        table_(upload_bytes(queue, table)),
+        peaks_(queue.allocate({1, 1, scene.volume[0]}, DType::uint32)),
+        packed_(queue.allocate_bytes(batch * view_bytes(scene))),
+        samples_{{}, nullptr, spot_of(scene.poses[0], scene.optics, {}).row, scene.poses[0].to_b.z, reach} {
+    if (slices_lie_on_rows(scene)) samples_ = {{}, nullptr, std::rint(samples_.first_row), 1, 1};
+  }
+
+  static Index view_bytes(const Scene& scene) {
+    return ceil_div(scene.volume[0], depth) * scene.columns * bin_chunks * chunk_bytes;
+  }
+
+  void run(Queue& any, ConstArrayView projections, Range views, ArrayView volume, Write write) override {
+    CudaQueue& queue = native(any);
+    const auto [slices, height, width] = volume.shape;
+    const Index bins = projections.shape[2];
+    const Tiling tiling{unsigned(ceil_div(width, block_width)), unsigned(ceil_div(height, block_height)),
+                        unsigned(ceil_div(slices, depth))};
+    auto* packed = static_cast<uint4*>(packed_.data);
+    auto* peaks = peaks_.as<unsigned>();
+    for (const Range batch : equal_parts(views.size(), batch_)) {
+      SliceSamples samples = samples_;
+      samples.views = projections.part(0, batch);
+      samples.table = static_cast<const StackedView*>(table_.data) + views.begin + batch.begin;
+      fill(queue, peaks_, 0);
+      map(queue, {batch.size(), slices, bins}, FindPeaks{samples, peaks});
+      map(queue, {batch.size(), Index{tiling.z} * octets, bins}, PackHalves{samples, peaks, packed, slices});
+      const StackedJob job{packed, samples.table, peaks, int(batch.size()), int(bins), tiling, volume,
+                           write == Write::add || batch.begin > 0};
+      const int staged = queue.card().limits.shared_memory >= 8 * window_bytes + Index{sizeof(Windows)} ? 4 : 2;
+      launch(queue, staged == 4 ? stacked_kernel<4> : stacked_kernel<2>,
+             {tiling.count(), threads, 2 * staged * window_bytes}, job);
+    }
+  }
+
+ private:
+  Index batch_;
+  Array table_, peaks_, packed_;
+  SliceSamples samples_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backprojection> stacked_tiles(CudaQueue& queue, const Scene& scene, Sampling::Kind kind, Index views,
+                                              Index scratch_bytes) {
+  const Limits limits = queue.card().limits;
+  const Index room = scratch_bytes / StackedBackprojection::view_bytes(scene);
+  if (scene.kind != SceneClass::stacked || scene.volume[0] < depth / 4 || room < std::min<Index>(views, 16) ||
+      !limits.ampere || limits.shared_memory < 4 * window_bytes + Index{sizeof(Windows)})
+    return nullptr;
+  const bool joseph = kind == Sampling::Kind::joseph;
+  std::vector<StackedView> table;
+  for (const Pose& pose : scene.poses) {
+    const double x = std::abs(pose.to_a.x), y = std::abs(pose.to_a.y), reach = joseph ? std::max(x, y) : 1;
+    const double factor = joseph ? norm(pose.w * scene.voxel) / std::abs(pose.w[major_axis(pose.w)]) : pose.weight;
+    table.push_back({spot_of(pose, scene.optics, {}).column, pose.to_a.x, pose.to_a.y, float(1 / reach), float(factor)});
+    if (3 * (x + y) + 2 * reach > 8 || 2 * half_window(table.back()) + 9 > window_bins || reach < 0.2) return nullptr;
+  }
+  const double row_reach = joseph ? std::abs(scene.poses[0].to_b.z) : 1;
+  if (row_reach > 16) return nullptr;
+  return std::make_unique<StackedBackprojection>(queue, scene, table, static_cast<float>(row_reach),
+                                                 std::min({room, views, Index{most_views}}));
+}
+
+}  // namespace voxray::cuda

@@ -1,0 +1,315 @@
+// Joseph's forward projection, for the rays with one major axis. A block owns a tile of 32 detector columns in up to 8
+// neighbouring views, and a thread owns Z rows of one column. Plane by plane, the block stages the tile's patch of the
+// next plane of the volume while it gathers from this one.
+#pragma once
+
+#include "backend/common/plain_projection.hpp"
+#include "backend/cuda/column.cuh"
+#include "backend/cuda/fan.cuh"
+
+namespace voxray::cuda {
+
+inline constexpr int tile_threads = 256, tile_columns = 32, tile_groups = tile_threads / tile_columns;
+/// The planes of one launch; and how many share a float origin, and a pair of knots.
+inline constexpr int most_planes = 512, stretch = 32;
+
+struct TileJob {
+  Packed planes;  ///< Image n is plane `first_plane + n`.
+  int first_plane = 0, plane_count = 0, axis = 0;
+  plain::Rays rays;
+  const int* order = nullptr;  ///< The views from neighbour to neighbour; null if they come so.
+  int views_per_tile = 1;      ///< The tile's other groups of 32 threads lie one above another.
+  Span<float> projections;
+  Room room;
+  bool aligned = false, async = false;
+  unsigned magic_bits = cuda::magic_bits;
+};
+
+/// The planes of the job that a ray reaches after its source, counted from the first.
+__host__ __device__ inline Extent planes_ahead(const TileJob& job, const Ray& ray) {
+  const double last = job.plane_count - 1, source = ray.from[job.axis] - job.first_plane;
+  if (job.rays.optics == Optics::parallel) return {0, static_cast<int>(last)};
+  if (ray.along[job.axis] > 0)
+    return {static_cast<int>(fmin(fmax(floor(source + plain::source_margin) + 1, 0.0), last + 1)), static_cast<int>(last)};
+  return {0, static_cast<int>(fmax(fmin(ceil(source - plain::source_margin) - 1, last), -1.0))};
+}
+
+/// One ray, straight from the packed planes: for single rows, and for tiles whose patches are too large.
+struct TraceRay {
+  TileJob job;
+
+  __device__ void operator()(Index view, Index row, Index column) const {
+    const Ray ray = ray_through(job.rays.poses[view], job.rays.optics, row, column);
+    if (major_axis(ray.along) != job.axis) return;
+    const Fan fan = fan_of(job.rays.poses[view], job.rays.optics, ray, job.axis);
+    const Extent ahead = planes_ahead(job, ray);
+    const plain::Samples samples{{0, fan.across(job.first_plane), fan.down(job.first_plane)},
+                                 {1, fan.across.slope, fan.down.slope}};
+    const unsigned width = 4 * job.planes.chunks, height = job.planes.lines;
+    const Interval planes = samples.between({1.0 * ahead.first, -1, -1}, {1.0 * ahead.last, 1.0 * width, 1.0 * height});
+    if (!(planes.low <= planes.high)) return;
+    const Vec3 start = samples.first + planes.low * samples.stride;
+    Fixed across(start.y), down(start.z);
+    const Fixed across_step(fan.across.slope), down_step(fan.down.slope);
+    float sum = 0;
+#pragma unroll 2
+    for (int plane = static_cast<int>(planes.low); plane <= static_cast<int>(planes.high); ++plane) {
+      const unsigned i = across.whole(), j = down.whole();
+      const auto in_row = [&](unsigned line) {
+        const auto* at = reinterpret_cast<const float*>(job.planes.image(plane) + Index{line} * job.planes.line_stride);
+        const float left = line < height && i < width ? __ldg(at + i) : 0;
+        return fmaf(across.rest(), (line < height && i + 1 < width ? __ldg(at + (i + 1)) : 0) - left, left);
+      };
+      const float upper = in_row(j);
+      sum += fmaf(down.rest(), in_row(j + 1) - upper, upper);
+      across.bits += across_step.bits;
+      down.bits += down_step.bits;
+    }
+    const StepLengths length(job.rays.poses[view], job.rays.optics, ray, job.axis, job.rays.voxel);
+    atomicAdd(&job.projections(view, row, column), sum * length());
+  }
+};
+
+/// What some rays cover of one plane.
+struct Cover {
+  Interval across, down, down_step;
+
+  /// Adds the rays of a fan whose g lies in an interval.
+  __host__ __device__ void include(const Fan& fan, Interval g, double plane) {
+    for (const double end : {g.low, g.high}) {
+      across.include(fan.across(plane) + fan.across_step(plane) * end);
+      down.include(fan.down(plane) + fan.down_step(plane) * end);
+    }
+    down_step.include(fan.down_step(plane));
+  }
+
+  __host__ __device__ Patch patch(const TileJob& job) const {
+    const auto whole = [](double value) { return static_cast<int>(floor(fmin(fmax(value, -4e6), 4e6))); };
+    constexpr double rounding = 0.01;
+    const int run = job.aligned ? aligned_run : longest_run(float(down_step.low), float(down_step.high));
+    return make_patch<float>(job.planes, {whole(down.low - rounding) - 1, whole(down.high + rounding) + 2},
+                             {whole(across.low - rounding), whole(across.high + rounding) + 1}, job.room, run);
+  }
+};
+
+/// The cover of a whole tile, at every `stretch`th plane. Upper bounds are convex in the plane's number, and lower
+/// bounds concave, so a straight line between two knots bounds the planes between them.
+struct Knots {
+  static constexpr int count = most_planes / stretch + 1;
+  int low[count][3], high[count][3];  // In fixed point, for atomic minima and maxima.
+  Extent planes;
+
+  __device__ static double unit(int i) { return i == 2 ? 0x1p-16 : 0x1p-4; }
+
+  __device__ void clear() {
+    if (threadIdx.x < 3 * count) low[threadIdx.x / 3][threadIdx.x % 3] = INT_MAX;
+    if (threadIdx.x < 3 * count) high[threadIdx.x / 3][threadIdx.x % 3] = INT_MIN;
+    if (threadIdx.x == 0) planes = {INT_MAX, INT_MIN};
+  }
+
+  __device__ void include(const TileJob& job, const Fan& fan, Interval g, Extent ahead) {
+    atomicMin(&planes.first, ahead.first);
+    atomicMax(&planes.last, ahead.last);
+#pragma unroll 1
+    for (int knot = 0; (knot - 1) * stretch < job.plane_count; ++knot) {
+      Cover cover;
+      cover.include(fan, g, job.first_plane + knot * stretch);
+      const Interval each[3] = {cover.across, cover.down, cover.down_step};
+#pragma unroll
+      for (int i = 0; i < 3; ++i) {
+        atomicMin(&low[knot][i], __double2int_rd(each[i].low / unit(i)));
+        atomicMax(&high[knot][i], __double2int_ru(each[i].high / unit(i)));
+      }
+    }
+  }
+
+  __device__ Patch patch(const TileJob& job, int plane) const {
+    if (plane < planes.first || plane > planes.last) return {};
+    const int knot = plane / stretch;
+    const double t = plane % stretch * (1.0 / stretch);
+    const auto between = [&](int i) {
+      return Interval{unit(i) * ((1 - t) * low[knot][i] + t * low[knot + 1][i]),
+                      unit(i) * ((1 - t) * high[knot][i] + t * high[knot + 1][i])};
+    };
+    return Cover{between(0), between(1), between(2)}.patch(job);
+  }
+};
+
+/// A column of a staged plane.
+struct PlaneColumn {
+  unsigned base, row_bytes;
+  float right;
+
+  __device__ float at(unsigned address) const {
+    const auto left = read_shared<float>(address);
+    return fmaf(right, read_shared<float>(address + 4) - left, left);
+  }
+};
+
+/// A thread's rays in an upright scene: they all have the axis, or none does. A fixed `Pitch` saves an addition for
+/// each row read.
+template <int Z, int Pitch, int Blocks>
+struct UprightRays {
+  static constexpr int rows = Z, pitch = Pitch, blocks = Blocks;
+  static constexpr double instructions = 11;  ///< For each sample.
+
+  /// Finds the rays with the job's axis, from `row` on. Gives the one that the fan counts from, if there is any.
+  __device__ bool choose(const TileJob& job, const Pose& pose, int row, int column, Ray& ray) {
+    ray = ray_through(pose, job.rays.optics, row + (Z - 1) / 2.0, column);
+    return major_axis({ray.along.x, ray.along.y, 0}) == job.axis;
+  }
+
+  /// Empty if the rays are too far apart to share a fan.
+  __device__ Interval spread(const Fan& /*fan*/) { return {-(Z - 1) / 2.0, (Z - 1) / 2.0}; }
+
+  __device__ bool has(int /*i*/) const { return true; }
+
+  __device__ void add(float (&sum)[Z], unsigned base, unsigned row_bytes, int run, float across, float down,
+                      float /*across_step*/, float down_step) const {
+    const Split column = split_down(across);
+    add_column(sum, PlaneColumn{base + 4 * column.whole, row_bytes, column.rest}, run, down, down_step, 1.F);
+  }
+};
+
+/// Any rays. Those with another axis shadow the first that has this one, and are dropped at the end.
+template <int Z, int Blocks>
+struct GeneralRays {
+  static constexpr int rows = Z, pitch = 0, blocks = Blocks;
+  static constexpr double instructions = 24;
+  static_assert(Z <= 32);
+
+  unsigned chosen = 0;
+  float g[Z];
+
+  __device__ bool choose(const TileJob& job, const Pose& pose, int row, int column, Ray& ray) {
+    ray = ray_through(pose, job.rays.optics, row, column);
+#pragma unroll 1
+    for (int i = 0; i < Z && row + i < job.projections.rows; ++i)
+      chosen |= unsigned{major_axis(along_after(pose, job.rays.optics, ray, i)) == job.axis} << i;
+    if (chosen != 0) ray = ray_through(pose, job.rays.optics, row + __ffs(chosen) - 1, column);
+    return chosen != 0;
+  }
+
+  __device__ Interval spread(const Fan& fan) {
+    const int first = __ffs(chosen) - 1, last = 31 - __clz(chosen) - first;
+#pragma unroll
+    for (int i = 0; i < Z; ++i) g[i] = has(i) ? (i - first) / fmaf(i - first, static_cast<float>(fan.bend), 1) : 0;
+    return 1 + last * fan.bend > 0.5 ? Interval{0, last / (1 + last * fan.bend)} : Interval{};
+  }
+
+  __device__ bool has(int i) const { return (chosen >> i & 1U) != 0; }
+
+  __device__ void add(float (&sum)[Z], unsigned base, unsigned row_bytes, int /*run*/, float across, float down,
+                      float across_step, float down_step) const {
+#pragma unroll
+    for (int i = 0; i < Z; ++i) {
+      const Split x = split_down(fmaf(across_step, g[i], across)), y = split_down(fmaf(down_step, g[i], down));
+      const PlaneColumn column{base + 4 * x.whole, row_bytes, x.rest};
+      const unsigned address = column.base + y.whole * row_bytes;
+      const float upper = column.at(address);
+      sum[i] += fmaf(y.rest, column.at(address + row_bytes) - upper, upper);
+    }
+  }
+};
+
+/// A line of a fan over one stretch of planes, as a whole number and small floats about the stretch's middle.
+struct Local {
+  int origin = 0;
+  Line<float> rest{};
+
+  Local() = default;
+  __device__ Local(const Line<double>& line, double middle) {
+    const double at = line(middle), whole = rint(at);
+    origin = static_cast<int>(whole);
+    rest = {static_cast<float>(at - whole), static_cast<float>(line.slope)};
+  }
+};
+
+template <class Rays>
+__device__ void walk_planes(float (&sum)[Rays::rows], const TileJob& job, const Rays& rays, const Fan& fan, Extent ahead,
+                            const Patch* patches) {
+  extern __shared__ uint4 rooms[];
+  const auto room = [&](int plane) { return address_of(rooms) + (plane & 1) * job.room.chunks * chunk_bytes; };
+  const auto about_middle = [&](const Line<double>& line) {
+    return Line<float>{static_cast<float>(line(job.first_plane + job.plane_count / 2)), static_cast<float>(line.slope)};
+  };
+  const Line<float> across_step = about_middle(fan.across_step), down_step = about_middle(fan.down_step);
+  stage<tile_threads, Rays::pitch>(room(0), job.planes, 0, patches[0], job.async);
+  for (int first = 0; first < job.plane_count; first += stretch) {
+    const double middle = job.first_plane + first + stretch / 2;
+    const Local across(fan.across, middle), down(fan.down, middle);
+    for (int plane = first; plane < min(first + stretch, job.plane_count); ++plane) {
+      await_copies();
+      if (plane + 1 < job.plane_count) {
+        const Patch next = patches[plane + 1];
+        stage<tile_threads, Rays::pitch>(room(plane + 1), job.planes, plane + 1, next, job.async);
+      }
+      const Patch patch = patches[plane];
+      if (patch.total == 0 || plane < ahead.first || plane > ahead.last) continue;
+      const unsigned row_bytes = (Rays::pitch > 0 ? Rays::pitch : patch.chunks) * chunk_bytes;
+      const unsigned base = room(plane) + (down.origin - patch.first_line - job.magic_bits) * row_bytes +
+                            4 * (across.origin - 4 * patch.first_chunk - job.magic_bits);
+      const auto near = static_cast<float>(plane - first - stretch / 2), far = static_cast<float>(plane - job.plane_count / 2);
+      rays.add(sum, base, row_bytes, patch.run(), across.rest(near), down.rest(near), across_step(far), down_step(far));
+    }
+  }
+}
+
+__device__ __noinline__ inline void trace_rays(const TraceRay& trace, int view, Extent rows, int column) {
+  for (int row = rows.first; row <= rows.last; ++row) trace(view, row, column);
+}
+
+template <class Rays>
+__global__ void __launch_bounds__(tile_threads, Rays::blocks) tile_kernel(const __grid_constant__ TraceRay trace) {
+  __shared__ uint4 patch_memory[most_planes];
+  __shared__ Knots knots;
+  auto* patches = reinterpret_cast<Patch*>(patch_memory);
+  const TileJob& job = trace.job;
+  // A warp is 8 columns of 4 views, which cross a plane close together, and so meet few banks twice.
+  const int group = threadIdx.x / 8 % 4 + threadIdx.x / 128 * 4, layers = tile_groups / job.views_per_tile;
+  const int column = blockIdx.x * tile_columns + threadIdx.x / 32 % 4 * 8 + threadIdx.x % 8;
+  const int slot = blockIdx.y * job.views_per_tile + group % job.views_per_tile;
+  const int row = (blockIdx.z * layers + group / job.views_per_tile) * Rays::rows;
+  const bool exists = column < job.projections.columns && slot < job.projections.images && row < job.projections.rows;
+  const int view = !exists ? 0 : job.order ? job.order[slot] : slot;
+  const Pose& pose = job.rays.poses[view];
+
+  Rays rays;
+  Ray ray;
+  const bool active = exists && rays.choose(job, pose, row, column, ray);
+  knots.clear();
+  if (__syncthreads_or(active) == 0) return;
+  Fan fan{};
+  Extent ahead{0, -1};
+  bool too_large = false, any = false;
+  if (active) {
+    fan = fan_of(pose, job.rays.optics, ray, job.axis);
+    ahead = planes_ahead(job, ray);
+    const Interval g = rays.spread(fan);
+    too_large = g.low > g.high;
+    if (!too_large) knots.include(job, fan, g, ahead);
+  }
+  __syncthreads();
+  for (int plane = threadIdx.x; plane < job.plane_count; plane += tile_threads) {
+    patches[plane] = knots.patch(job, plane);
+    too_large = too_large || patches[plane].flags == Patch::too_large;
+    any = any || patches[plane].total > 0;
+  }
+  const int height = min(Rays::rows, static_cast<int>(job.projections.rows) - row);
+  if (__syncthreads_or(too_large) != 0) {
+    if (active) trace_rays(trace, view, {row, row + height - 1}, column);
+    return;
+  }
+  if (__syncthreads_or(any) == 0) return;
+
+  float sum[Rays::rows] = {};
+  walk_planes(sum, job, rays, fan, ahead, patches);
+  if (!active) return;
+  const StepLengths lengths(pose, job.rays.optics, ray_through(pose, job.rays.optics, row, column), job.axis, job.rays.voxel);
+  float* pixel = &job.projections(view, row, column);
+#pragma unroll
+  for (int i = 0; i < Rays::rows; ++i, pixel += job.projections.row_stride)
+    if (i < height && rays.has(i)) atomicAdd(pixel, sum[i] * lengths(i));
+}
+
+}  // namespace voxray::cuda
