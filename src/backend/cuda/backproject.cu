@@ -33,7 +33,7 @@ struct VoxelDriven {
   using Plain = plain::Backproject<float>;
   struct Table {};
   static constexpr int height = Z, blocks = Blocks, first_column = -1;
-  static constexpr bool stages = true, reads_unstaged = true;
+  static constexpr bool stages = Z > 1, reads_unstaged = true;
 
   static Packed layout(const Scene& scene) { return packed_layout<Element>(scene.columns + 1, scene.rows); }
 
@@ -66,7 +66,7 @@ struct VoxelDriven {
   __device__ static float sample(const BrickJob& job, const BrickView& view, int image, float dx, float dy, float dz) {
     const Landing spot = view.land(job.arc(), dx, dy, dz);
     const Split across = split_down(spot.column), down = split_down(spot.row);
-    const unsigned line = across.whole - magic_bits + view.column - first_column;
+    const unsigned line = across.whole - magic_bits + (view.column - first_column);
     const unsigned row = down.whole - magic_bits + view.row;
     const auto* pairs = reinterpret_cast<const float2*>(job.packed.image(image));
     const auto at = [&](unsigned j) {
@@ -116,10 +116,7 @@ struct General : VoxelDriven<Z, Blocks> {
   }
 };
 
-/// Stages nothing.
-struct Direct : VoxelDriven<1, 4> {
-  static constexpr bool stages = false;
-};
+using Direct = VoxelDriven<1, 4>;
 
 }  // namespace
 

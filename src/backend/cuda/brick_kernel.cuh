@@ -100,7 +100,8 @@ __global__ void __launch_bounds__(brick_threads, Method::blocks)
   unstaged = __syncthreads_or(unstaged) != 0;
 
   float sum[Method::height] = {};
-  const auto room = [&](int k) { return address_of(rooms) + (k & 1) * job.room.chunks * chunk_bytes; };
+  const unsigned first_room = address_of(rooms);
+  const auto room = [&](int k) { return first_room + (k & 1) * job.room.chunks * chunk_bytes; };
   if constexpr (Method::stages) for (int k = -1; k < job.views; ++k) {
     await_copies();
     if (k + 1 < job.views) {

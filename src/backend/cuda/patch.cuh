@@ -66,7 +66,11 @@ __host__ __device__ Patch make_patch(const Packed& images, Extent lines, Extent 
 }
 
 /// Shared memory is addressed by number, so that address arithmetic may wrap.
-__device__ inline unsigned address_of(const void* shared) { return __cvta_generic_to_shared(shared); }
+__device__ inline unsigned address_of(const void* shared) {
+  unsigned address = __cvta_generic_to_shared(shared);
+  asm volatile("" : "+r"(address));  // Or it would be worked out again at every use.
+  return address;
+}
 
 template <class T>
 __device__ T read_shared(unsigned address) {
@@ -98,6 +102,7 @@ __device__ inline void await_copies() {
 template <int Threads, int Pitch = 0>
 __device__ void stage(unsigned to, const Packed& images, int image, const Patch& patch, bool async) {
   const uint4* from = images.image(image) + (Index{patch.first_line} * images.line_stride + patch.first_chunk);
+  asm("" : "+l"(from));  // Keeps the sum above out of the loops.
   const unsigned chunks = patch.chunks, skipped = images.line_stride - chunks;
   const auto place = [&](unsigned i, unsigned line) {
     return to + chunk_bytes * (Pitch > 0 ? i + line * (Pitch - chunks) : i);

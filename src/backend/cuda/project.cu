@@ -205,7 +205,7 @@ class JosephProjection final : public Projection {
           Cover cover;
           for (const Fan& fan : fans)
             cover.include(fan, {-middle(height), middle(height)}, middle(scene_.volume[2 - job.axis]) * quarter / 2);
-          if (const Patch patch = cover.patch(job); patch.flags != 0) patches.push_back(patch);
+          if (const Patch patch = cover.patch(job); patch.total > 0 || patch.flags != 0) patches.push_back(patch);
         }
       }
     return patches;

@@ -9,6 +9,7 @@
 
 #include "backend/cuda/fft_plans.hpp"
 #include "backend/cuda/module.hpp"
+#include "voxray/error.hpp"
 
 namespace voxray::cuda {
 

@@ -48,7 +48,7 @@ __host__ __device__ inline float reciprocal(float value) {
 struct Fixed {
   std::int64_t bits;
 
-  __device__ explicit Fixed(double value) : bits(__double2ll_rn(value * 0x1p32)) {}
+  __device__ explicit Fixed(double value) { bits = __double2ll_rn(value * 0x1p32); }
   __device__ int whole() const { return static_cast<int>(bits >> 32); }
   __device__ float rest() const { return __uint_as_float(__funnelshift_r(static_cast<unsigned>(bits), 0x7F, 9)) - 1; }
 };

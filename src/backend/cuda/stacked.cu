@@ -194,7 +194,8 @@ __global__ void __launch_bounds__(threads, 1) stacked_kernel(const __grid_consta
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, x = warp % 4 * 8, y = warp / 4 * 4;
   if (threadIdx.x < most_views) place(windows, job, threadIdx.x, block);
 
-  const auto room = [&](int k) { return address_of(rooms) + k % (2 * Batch) * window_bytes; };
+  const unsigned first_room = address_of(rooms);
+  const auto room = [&](int k) { return first_room + k % (2 * Batch) * window_bytes; };
   const int bin = threadIdx.x / bin_chunks;
   const uint4* packed = job.packed + Index{block.z} * job.views * job.bins * bin_chunks + threadIdx.x;
   const auto stage_views = [&](int first) {

@@ -229,7 +229,8 @@ template <class Rays>
 __device__ void walk_planes(float (&sum)[Rays::rows], const TileJob& job, const Rays& rays, const Fan& fan, Extent ahead,
                             const Patch* patches) {
   extern __shared__ uint4 rooms[];
-  const auto room = [&](int plane) { return address_of(rooms) + (plane & 1) * job.room.chunks * chunk_bytes; };
+  const unsigned first_room = address_of(rooms);
+  const auto room = [&](int plane) { return first_room + (plane & 1) * job.room.chunks * chunk_bytes; };
   const auto about_middle = [&](const Line<double>& line) {
     return Line<float>{static_cast<float>(line(job.first_plane + job.plane_count / 2)), static_cast<float>(line.slope)};
   };
