@@ -38,10 +38,10 @@ struct PackRays {
 
 /// A staged detector column, as a column of voxels sees it.
 struct Crossing {
-  unsigned base;      ///< As in column.cuh.
-  float middle;       ///< The row whose ray passes the middle of the brick's height.
-  float step;         ///< Rows per voxel.
-  float weight;       ///< From the distance across, from 0 to 1.
+  unsigned base;       ///< As in column.cuh.
+  float middle;        ///< The row whose ray passes the middle of the brick's height.
+  float step;          ///< Rows per voxel.
+  float weight;        ///< From the distance across, from 0 to 1.
   float fall_per_row;  ///< A ray's weight is `weight - fall_per_row * |row - the voxel's row|`, or zero.
 
   __device__ float at(unsigned address, int rows_on) const { return read_shared<float>(address + 4 * rows_on); }
@@ -76,22 +76,19 @@ __host__ __device__ int longest_gather(float least_step, float greatest_step) {
   return run == 8 && greatest_step < 1.11F ? 8 : run >= 4 && greatest_step < 1.199F ? 4 : 1;
 }
 
-/// For any step: three rows at a time, from the first within reach.
+/// For any step: three rows for each voxel, `skip` rows on from the first within its reach.
 template <int Z>
-__device__ void gather_singly(float (&sum)[Z], const Crossing& column) {
+__device__ void gather_singly(float (&sum)[Z], const Crossing& column, int skip) {
   const float reach = fabsf(column.step), fall = column.fall_per_row;
-  float start = column.middle + (1 - reach);
-  for (int skip = 0; skip < 2 * reach; skip += 3) {
-    asm volatile("" : "+f"(start));  // Or the compiler would keep every voxel's row across the loop.
+  const unsigned base = opaque(column.base + 4 * skip);
 #pragma unroll
-    for (int i = 0; i < Z; ++i) {
-      const Split row = split_down(fmaf(column.step, i - (Z - 1) / 2.F, start));
-      const unsigned address = column.base + 4 * skip + 4 * row.whole;
+  for (int i = 0; i < Z; ++i) {
+    const Split row = split_down(fmaf(column.step, i - (Z - 1) / 2.F, column.middle + (1 - reach)));
+    const unsigned address = base + 4 * row.whole;
 #pragma unroll
-      for (int j = 0; j < 3; ++j) {
-        const float lost = fmaf(-row.rest, fall, (skip + j + 1 - reach) * fall);
-        sum[i] = fmaf(__saturatef(column.weight - fabsf(lost)), column.at(address, j), sum[i]);
-      }
+    for (int j = 0; j < 3; ++j) {
+      const float lost = fmaf(-row.rest, fall, (skip + j + 1 - reach) * fall);
+      sum[i] = fmaf(__saturatef(column.weight - fabsf(lost)), column.at(address, j), sum[i]);
     }
   }
 }
@@ -125,11 +122,13 @@ struct Upright : JosephAdjoint {
                        view.column + static_cast<int>(ceilf(shadow.columns.high))};
     const int run = view.b.z > 0 ? longest_gather(view.b.z * shadow.nearness.low, view.b.z * shadow.nearness.high) : 1;
     const Room room = lines.last - lines.first < most_lines ? job.room : Room{};
-    view.patch = make_patch<Element>(job.packed, lines, rows_read(shadow.rows.low, shadow.rows.high + 1, view.row), room, run);
+    view.patch =
+        make_patch<Element>(job.packed, lines, rows_read(shadow.rows.low, shadow.rows.high + 1, view.row), room, run);
     view.scale = static_cast<float>(lines.last - lines.first + 1);
   }
 
-  __device__ static void prepare(Table& table, const BrickJob& job, const BrickView& view, const Pose& pose, int3 brick) {
+  __device__ static void prepare(Table& table, const BrickJob& job, const BrickView& view, const Pose& pose,
+                                 int3 brick) {
     // The last warps have the least to stage.
     const int line = brick_threads - 1 - threadIdx.x;
     if (view.patch.total == 0 || line >= view.scale) return;
@@ -152,23 +151,31 @@ struct Upright : JosephAdjoint {
     int line = view.column - view.patch.first_line + 1 + __float2int_rd(view.land(job.arc(), dx, dy, 0).column);
     while (line > 0 && table.sheets[line - 1].missed(dx, dy) < 1) --line;
     const unsigned base = room + 4 * (view.row - job.magic_bits) - view.patch.first_chunk * chunk_bytes;
-    for (; line < lines; ++line) {
+    // One loop over columns and over threes of rows: nested, they would push the sums out of registers.
+    for (int skip = 0; line < lines;) {
       const Sheet sheet = table.sheets[line];
       const float weight = 1 - sheet.missed(dx, dy), plane = sheet.axis == 0 ? dx : dy;
       if (weight <= 0) break;
       const float voxels_per_row = sheet.step(plane), step = reciprocal(voxels_per_row);
       const Crossing column{base + line * view.patch.chunks * chunk_bytes, sheet.rise(plane) * step, step, weight,
                             weight * fabsf(voxels_per_row)};
-      if constexpr (Z < 8) gather_singly(sum, column);
-      else if (run == 8) gather_runs<8>(sum, column);
-      else if (run == 4) gather_runs<4>(sum, column);
-      else gather_singly(sum, column);
+      if constexpr (Z < 8)
+        gather_singly(sum, column, skip);
+      else if (run == 8)
+        gather_runs<8>(sum, column);
+      else if (run == 4)
+        gather_runs<4>(sum, column);
+      else
+        gather_singly(sum, column, skip);
+      skip = skip + 3 < 2 * fabsf(step) ? skip + 3 : 0;
+      if (skip == 0) ++line;
     }
   }
 };
 
 /// Any flat or parallel view. With R from the source to a voxel and D a pixel's ray, the ray misses the voxel in its
-/// plane by two components of R x D over D's major one; and R x D is linear in the pixel's offset from the voxel's spot.
+/// plane by two components of R x D over D's major one; and R x D is linear in the pixel's offset from the voxel's
+/// spot.
 template <int Z, int Blocks>
 struct General : JosephAdjoint {
   using Element = float4;
@@ -185,7 +192,8 @@ struct General : JosephAdjoint {
     const Vec3 half{brick_half_width + 1, brick_half_width + 1, (Z - 1) / 2.0 + 1};
     const Shadow wide = shadow_of(view, false, half.x, half.z);
     const bool parallel = job.optics == Optics::parallel;
-    const Vec3 ray = parallel ? pose.w : middle - pose.origin, slack = parallel ? 1e-6 * norm(ray) * Vec3{1, 1, 1} : half;
+    const Vec3 ray = parallel ? pose.w : middle - pose.origin,
+               slack = parallel ? 1e-6 * norm(ray) * Vec3{1, 1, 1} : half;
     const auto reach = [&](const Form& form, const Bounds& bounds) {
       const float most = fmaxf(-bounds.low, bounds.high);
       const Vec3 slope{fabsf(form.x) + most * fabsf(view.depth_x), fabsf(form.y) + most * fabsf(view.depth_y),
@@ -193,7 +201,8 @@ struct General : JosephAdjoint {
       double widest = 0;
       for (int axis = 0; axis < 3; ++axis) {
         const int j = (axis + 1) % 3, k = (axis + 2) % 3;
-        const bool may_be_major = fabs(ray[axis]) + slack[axis] >= fmax(fabs(ray[j]) - slack[j], fabs(ray[k]) - slack[k]);
+        const bool may_be_major =
+            fabs(ray[axis]) + slack[axis] >= fmax(fabs(ray[j]) - slack[j], fabs(ray[k]) - slack[k]);
         if (may_be_major) widest = fmax(widest, slope[j] + slope[k]);
       }
       return static_cast<float>(widest) * wide.nearness.high;
@@ -202,7 +211,8 @@ struct General : JosephAdjoint {
     view.arc_lift = reach(view.b, wide.rows);
     const Shadow shadow = shadow_of(view, false, brick_half_width, (Z - 1) / 2.F);
     const auto pixels = [](const Bounds& bounds, float beyond, int from) {
-      return Extent{from + static_cast<int>(floorf(bounds.low - beyond)), from + static_cast<int>(bounds.high + beyond + 1)};
+      return Extent{from + static_cast<int>(floorf(bounds.low - beyond)),
+                    from + static_cast<int>(bounds.high + beyond + 1)};
     };
     view.patch = make_patch<Element>(job.packed, pixels(shadow.columns, view.arc_pitch, view.column),
                                      pixels(shadow.rows, view.arc_lift, view.row), job.room, 1);
@@ -254,7 +264,8 @@ struct General : JosephAdjoint {
 
 std::unique_ptr<Backprojection> joseph_adjoint_bricks(CudaQueue& queue, const Scene& scene, Index views,
                                                       Index scratch_bytes) {
-  if (steps_level(scene)) return brick_plan<Upright<64, 2>, Upright<16, 3>, Upright<1, 4>>(queue, scene, views, scratch_bytes);
+  if (steps_level(scene))
+    return brick_plan<Upright<64, 2>, Upright<16, 3>, Upright<1, 4>>(queue, scene, views, scratch_bytes);
   if (scene.optics == Optics::arc) return nullptr;
   return brick_plan<General<16, 3>, General<4, 3>, General<1, 4>>(queue, scene, views, scratch_bytes);
 }

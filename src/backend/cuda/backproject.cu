@@ -48,11 +48,11 @@ struct VoxelDriven {
     const int line = view.column - first_column;
     const Extent lines{line + static_cast<int>(floorf(shadow.columns.low)),
                        line + static_cast<int>(floorf(shadow.columns.high))};
-    const int run = job.aligned ? aligned_run
+    const int run = job.aligned    ? aligned_run
                     : view.b.z > 0 ? longest_run(view.b.z * shadow.nearness.low, view.b.z * shadow.nearness.high)
                                    : 1;
-    view.patch = make_patch<Element>(job.packed, lines, rows_read(shadow.rows.low, shadow.rows.high, view.row),
-                                     job.room, run);
+    view.patch =
+        make_patch<Element>(job.packed, lines, rows_read(shadow.rows.low, shadow.rows.high, view.row), job.room, run);
   }
 
   __device__ static void prepare(Table& /*table*/, const BrickJob& /*job*/, const BrickView& /*view*/,

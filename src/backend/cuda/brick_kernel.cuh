@@ -102,15 +102,16 @@ __global__ void __launch_bounds__(brick_threads, Method::blocks)
   float sum[Method::height] = {};
   const unsigned first_room = address_of(rooms);
   const auto room = [&](int k) { return first_room + (k & 1) * job.room.chunks * chunk_bytes; };
-  if constexpr (Method::stages) for (int k = -1; k < job.views; ++k) {
-    await_copies();
-    if (k + 1 < job.views) {
-      const Patch next = views[k + 1].patch;
-      stage<brick_threads>(room(k + 1), job.packed, k + 1, next, job.async);
-      Method::prepare(tables[(k + 1) & 1], job, views[k + 1], job.poses[k + 1], brick);
+  if constexpr (Method::stages)
+    for (int k = -1; k < job.views; ++k) {
+      await_copies();
+      if (k + 1 < job.views) {
+        const Patch next = views[k + 1].patch;
+        stage<brick_threads>(room(k + 1), job.packed, k + 1, next, job.async);
+        Method::prepare(tables[(k + 1) & 1], job, views[k + 1], job.poses[k + 1], brick);
+      }
+      if (k >= 0 && views[k].patch.total > 0) Method::add(sum, job, views[k], tables[k & 1], room(k), dx, dy);
     }
-    if (k >= 0 && views[k].patch.total > 0) Method::add(sum, job, views[k], tables[k & 1], room(k), dx, dy);
-  }
 
   const int3 first{brick.x * brick_width + x, brick.y * brick_width + y, brick.z * Method::height};
   if (first.x >= plain.volume.columns || first.y >= plain.volume.rows) return;

@@ -79,8 +79,8 @@ class BrickBackprojection final : public Backprojection {
       const auto plain = Method::plain(projections.part(0, batch), volume, {job.poses, job.optics, voxel_}, job);
       pack<typename Method::Element>(native(queue), job.packed, job.views,
                                      typename Method::Pack{plain.projections, plain.rays});
-      launch(native(queue), brick_kernel<Method>, {job.tiling.count(), brick_threads, 2 * job.room.chunks * chunk_bytes},
-             job, plain);
+      launch(native(queue), brick_kernel<Method>,
+             {job.tiling.count(), brick_threads, 2 * job.room.chunks * chunk_bytes}, job, plain);
     }
   }
 

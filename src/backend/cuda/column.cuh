@@ -66,10 +66,14 @@ __device__ void add_aligned(float (&sum)[Z], const Column& column, float middle,
 /// Adds to `sum[i]` the sample at row `middle + (i - (Z - 1) / 2) * step`, times `weight`.
 template <int Z, class Column>
 __device__ void add_column(float (&sum)[Z], const Column& column, int run, float middle, float step, float weight) {
-  if (run == 8) add_runs<8>(sum, column, middle, step, weight);
-  else if (run == 4) add_runs<4>(sum, column, middle, step, weight);
-  else if (run == 1) add_singly(sum, column, middle, step, weight);
-  else add_aligned(sum, column, middle, weight);
+  if (run == 8)
+    add_runs<8>(sum, column, middle, step, weight);
+  else if (run == 4)
+    add_runs<4>(sum, column, middle, step, weight);
+  else if (run == 1)
+    add_singly(sum, column, middle, step, weight);
+  else
+    add_aligned(sum, column, middle, weight);
 }
 
 }  // namespace voxray::cuda

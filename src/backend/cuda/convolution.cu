@@ -33,7 +33,8 @@ class FftConvolution final : public Convolution {
     constexpr Index batch_bytes = 16 << 20;
     batch_ = std::clamp<Index>(batch_bytes / (shape[1] * shape[2] * Index{sizeof(T)}), 1, shape[0]);
     std::vector<T> gain(response.size());
-    std::ranges::transform(response, gain.begin(), [&](double g) { return g / static_cast<double>(shape[1] * shape[2]); });
+    std::ranges::transform(response, gain.begin(),
+                           [&](double g) { return g / static_cast<double>(shape[1] * shape[2]); });
     gain_ = upload(queue, std::span<const T>(gain));
     spectra_ = queue.allocate({batch_, frequencies_, 2}, dtype_of<T>());
     work_ = queue.allocate_bytes(plan_for(queue, {batch_, shape[1], shape[2]}).work_bytes);

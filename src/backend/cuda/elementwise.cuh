@@ -23,7 +23,8 @@ __device__ void for_each_index(const Shape& extent, const Body& body) {
 /// Covers the box with `most_blocks` blocks or fewer.
 inline Launch cover(const Shape& extent, Index most_blocks) {
   const auto fit = [](Index n, Index most) { return std::bit_ceil(static_cast<unsigned>(std::min(n, most))); };
-  const unsigned height = fit(extent[1], elementwise_threads / fit(extent[2], 64)), width = elementwise_threads / height;
+  const unsigned height = fit(extent[1], elementwise_threads / fit(extent[2], 64)),
+                 width = elementwise_threads / height;
   // In a large box each thread takes several elements, which spreads the cost of its start.
   const Index each = count(extent) >= 1 << 22 ? 4 : 1;
   const Index x = std::min(ceil_div(extent[2], each * width), most_blocks);

@@ -46,7 +46,8 @@ DeviceInfo CudaGpu::info() const { return {describe(place()), card_.name, card_.
 
 std::unique_ptr<Gpu> CudaGpu::restricted(Limits limits) const {
   Card lesser = card_;
-  lesser.limits = {std::min(limits.shared_memory, card_.limits.shared_memory), limits.ampere && card_.limits.ampere, limits.multiprocessors};
+  lesser.limits = {std::min(limits.shared_memory, card_.limits.shared_memory), limits.ampere && card_.limits.ampere,
+                   limits.multiprocessors};
   return std::make_unique<CudaGpu>(lesser);
 }
 

@@ -15,7 +15,9 @@ struct PackColumns {
   Span<const float> volume;
 
   __device__ float2 operator()(int y, int x, int z) const {
-    const auto at = [&](int slice) { return slice >= 0 && slice < volume.images ? volume.or_zero(slice, y - rim, x - rim) : 0; };
+    const auto at = [&](int slice) {
+      return slice >= 0 && slice < volume.images ? volume.or_zero(slice, y - rim, x - rim) : 0;
+    };
     const float here = at(z - rim);
     return {here, at(z - rim + 1) - here};
   }
@@ -35,7 +37,8 @@ __global__ void __launch_bounds__(ray_rows * ray_columns * ray_views) ray_kernel
   const int column = blockIdx.x * ray_columns + threadIdx.y, view = blockIdx.y * ray_views + threadIdx.z;
   const int row = blockIdx.z * ray_rows + threadIdx.x;
   if (view >= job.projections.images || row >= job.projections.rows || column >= job.projections.columns) return;
-  const plain::Samples samples = job.model(ray_through(job.rays.poses[view], job.rays.optics, row, column), job.rays.optics);
+  const plain::Samples samples =
+      job.model(ray_through(job.rays.poses[view], job.rays.optics, row, column), job.rays.optics);
   const Interval n = samples.between(job.low, job.high);
   if (!(n.low <= n.high)) return;
   const Vec3 start = samples.first + n.low * samples.stride - job.low + Vec3{rim - 1, rim - 1, rim - 1};
@@ -65,7 +68,9 @@ Packed column_layout(const Shape& volume) { return packed_layout<float2>(volume[
 class InterpolatedProjection final : public Projection {
  public:
   InterpolatedProjection(CudaQueue& queue, const Scene& scene, double step, Index planes)
-      : job_{.packed = column_layout(scene.volume), .rays = {nullptr, scene.optics, scene.voxel}, .model = {scene.anchor, step}},
+      : job_{.packed = column_layout(scene.volume),
+             .rays = {nullptr, scene.optics, scene.voxel},
+             .model = {scene.anchor, step}},
         planes_(planes),
         poses_(upload_bytes(queue, std::span(scene.poses))),
         scratch_(queue.allocate_bytes((planes + 2 * rim) * job_.packed.image_stride * chunk_bytes)) {

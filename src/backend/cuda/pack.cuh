@@ -20,7 +20,8 @@ inline bool is_addressable(const Packed& images) { return images.line_stride < 1
 
 /// A block turns over a tile of 32 x 32 elements, so that reads run across the lines and writes along them.
 template <class Element, class Make>
-__global__ void __launch_bounds__(256) pack_kernel(const Packed to, int first_image, const __grid_constant__ Make make) {
+__global__ void __launch_bounds__(256)
+    pack_kernel(const Packed to, int first_image, const __grid_constant__ Make make) {
   __shared__ Element tile[32][33];
   const int elements = to.chunks * (chunk_bytes / sizeof(Element));
   const int image = first_image + blockIdx.z, line = blockIdx.x * 32, element = blockIdx.y * 32;

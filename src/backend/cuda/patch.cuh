@@ -55,7 +55,8 @@ __host__ __device__ Patch make_patch(const Packed& images, Extent lines, Extent 
   // With an odd number of chunks, neighbouring lines start in different banks.
   const int least = last - first < 2 ? 3 : last - first + 1, chunks = room.pitch > 0 ? least : least | 1;
   const int height = lines.last - lines.first + 1, pitch = room.pitch > 0 ? room.pitch : chunks;
-  if (chunks > UINT8_MAX || height > UINT8_MAX || chunks > pitch || height * pitch > room.chunks) return {.flags = Patch::too_large};
+  if (chunks > UINT8_MAX || height > UINT8_MAX || chunks > pitch || height * pitch > room.chunks)
+    return {.flags = Patch::too_large};
   const bool inside = lines.first >= 0 && lines.last < images.lines && first >= 0 && first + chunks <= images.chunks;
   return {lines.first,
           first,
@@ -65,12 +66,14 @@ __host__ __device__ Patch make_patch(const Packed& images, Extent lines, Extent 
           static_cast<std::uint8_t>(run | (inside ? Patch::inside : 0))};
 }
 
-/// Shared memory is addressed by number, so that address arithmetic may wrap.
-__device__ inline unsigned address_of(const void* shared) {
-  unsigned address = __cvta_generic_to_shared(shared);
-  asm volatile("" : "+r"(address));  // Or it would be worked out again at every use.
-  return address;
+/// Keeps the compiler from working a value out again, or in pieces, wherever it is used.
+__device__ inline unsigned opaque(unsigned value) {
+  asm volatile("" : "+r"(value));
+  return value;
 }
+
+/// Shared memory is addressed by number, so that address arithmetic may wrap.
+__device__ inline unsigned address_of(const void* shared) { return opaque(__cvta_generic_to_shared(shared)); }
 
 template <class T>
 __device__ T read_shared(unsigned address) {

@@ -91,7 +91,8 @@ class JosephProjection final : public Projection {
     Index most = 0;
     for (int axis = 0; axis < 3; ++axis) {
       const Index plane_bytes = plane_layout(scene.volume, axis).image_stride * chunk_bytes;
-      batch_.at(axis) = std::clamp<Index>(scratch_bytes / plane_bytes, 1, std::min<Index>(scene.volume[2 - axis], most_planes));
+      batch_.at(axis) =
+          std::clamp<Index>(scratch_bytes / plane_bytes, 1, std::min<Index>(scene.volume[2 - axis], most_planes));
       most = std::max(most, batch_.at(axis) * plane_bytes);
     }
     scratch_ = queue.allocate_bytes(most);
@@ -118,8 +119,11 @@ class JosephProjection final : public Projection {
         job.first_plane = static_cast<int>(planes.begin);
         job.plane_count = static_cast<int>(planes.size());
         pack_planes(queue, volume, job.axis, planes, job.planes);
-        if (!scheme.kernel) map(queue, projections.shape, TraceRay{job});
-        else launch(queue, scheme.kernel, {blocks_of(scheme, views.size()), tile_threads, 2 * job.room.chunks * chunk_bytes}, TraceRay{job});
+        if (!scheme.kernel)
+          map(queue, projections.shape, TraceRay{job});
+        else
+          launch(queue, scheme.kernel,
+                 {blocks_of(scheme, views.size()), tile_threads, 2 * job.room.chunks * chunk_bytes}, TraceRay{job});
       }
     }
   }
@@ -158,7 +162,8 @@ class JosephProjection final : public Projection {
     Scheme scheme{tile_kernel<Rays>, Rays::rows, together, {UINT16_MAX, Rays::pitch}, 0, best.order, best.axes};
     const dim3 blocks = blocks_of(scheme, std::ssize(poses));
     const Index tiles = Index{blocks.x} * blocks.y * blocks.z;
-    const double idle = 1.0 * tiles * tile_threads * Rays::rows / count({std::ssize(poses), scene_.rows, scene_.columns});
+    const double idle =
+        1.0 * tiles * tile_threads * Rays::rows / count({std::ssize(poses), scene_.rows, scene_.columns});
     const double arithmetic = Rays::instructions + 80.0 / Rays::rows;
     if (std::max(blocks.y, blocks.z) > UINT16_MAX || arithmetic * idle >= best.cost) return;
     int most = 0;
@@ -171,7 +176,9 @@ class JosephProjection final : public Projection {
     }
     constexpr Index fixed = most_planes * sizeof(Patch) + sizeof(Knots) + 64;
     int resident = Rays::blocks;
-    const auto room = [&] { return static_cast<int>((shared_memory_each(card, resident) - fixed) / (2 * chunk_bytes)); };
+    const auto room = [&] {
+      return static_cast<int>((shared_memory_each(card, resident) - fixed) / (2 * chunk_bytes));
+    };
     while (resident > 0 && room() < most * 21 / 20) --resident;
     if (resident == 0) return;
     scheme.room.chunks = room();
@@ -193,7 +200,8 @@ class JosephProjection final : public Projection {
         const Index column = (blocks.x - 1) * (i % 3) / 2 * tile_columns, row = (blocks.z - 1) * (i / 3) / 2 * height;
         TileJob job{.axis = -1, .room = scheme.room};
         fans.clear();
-        for (Index slot = group * scheme.views_per_tile; slot < std::min<Index>((group + 1) * scheme.views_per_tile, std::ssize(poses)); ++slot)
+        for (Index slot = group * scheme.views_per_tile;
+             slot < std::min<Index>((group + 1) * scheme.views_per_tile, std::ssize(poses)); ++slot)
           for (const Index edge : {column, std::min(column + tile_columns, scene_.columns) - 1}) {
             const Pose& pose = poses[scheme.order.empty() ? slot : scheme.order[slot]];
             const Ray ray = ray_through(pose, scene_.optics, row + middle(height), edge);

@@ -92,7 +92,8 @@ Array CudaQueue::allocate(const Shape& shape, DType dtype) {
   const Current current(card().ordinal);
   const Index bytes = std::max<Index>(count(shape) * size_of(dtype), 1);
   void* memory = nullptr;
-  check(cudaMallocFromPoolAsync(&memory, bytes, gpu_.pool(), stream()), ("allocating " + describe_bytes(bytes)).c_str());
+  check(cudaMallocFromPoolAsync(&memory, bytes, gpu_.pool(), stream()),
+        ("allocating " + describe_bytes(bytes)).c_str());
   const auto free = [stream = stream_, ordinal = card().ordinal](void* done) {
     const Current still_current(ordinal);
     cudaFreeAsync(done, stream.get());
@@ -107,7 +108,9 @@ void CudaQueue::copy(ArrayView to, ConstArrayView from) {
   const Current current(card().ordinal);
   copy_async(to, from, stream());
   // CUDA has read a pageable source on return, but not one that the caller has pinned.
-  const auto is_callers = [&](const ConstArrayView& side) { return side.place.is_host() && !gpu_.is_staging(side.data); };
+  const auto is_callers = [&](const ConstArrayView& side) {
+    return side.place.is_host() && !gpu_.is_staging(side.data);
+  };
   if (is_callers(to) || (is_callers(from) && is_pinned(from.data))) finish();
 }
 

@@ -1,6 +1,6 @@
 // Back-projection of stacked scenes on tensor cores. Every slice has the same weights, so a tile of 4 x 4 voxels is a
-// matrix product: weights (16 voxels x 8 bins of each of two views) times samples (16 bins x slices). Weights and samples
-// are each split into two halves, high and low, and three of the four products keep 22 bits.
+// matrix product: weights (16 voxels x 8 bins of each of two views) times samples (16 bins x slices). Weights and
+// samples are each split into two halves, high and low, and three of the four products keep 22 bits.
 //
 // A block owns 32 x 16 voxels of 64 slices, and a warp owns two tiles.
 #include <cuda_fp16.h>
@@ -41,7 +41,8 @@ struct SliceSamples {
     const auto offset = static_cast<float>(at - nearest);
     float sum = 0;
     for (int j = __float2int_rd(offset - reach) + 1; j < offset + reach; ++j)
-      sum = fmaf(1 - __fdividef(fabsf(j - offset), reach), views.or_zero(view, static_cast<Index>(nearest) + j, bin), sum);
+      sum = fmaf(1 - __fdividef(fabsf(j - offset), reach), views.or_zero(view, static_cast<Index>(nearest) + j, bin),
+                 sum);
     return sum * table[view].factor;
   }
 };
@@ -180,8 +181,10 @@ __device__ void store_tile(const StackedJob& job, const float (&sum)[octets][4],
       const int i = x + voxel % 4, j = y + voxel / 4 + c / 2 * 2, k = z + 8 * n + lane % 4 * 2 + c % 2;
       if (i >= job.volume.columns || j >= job.volume.rows || k >= job.volume.images) continue;
       const float value = sum[n][c] * scale_for(__ldg(job.peaks + k), true);
-      if (job.add) atomicAdd(&job.volume(k, j, i), value);
-      else job.volume(k, j, i) = value;
+      if (job.add)
+        atomicAdd(&job.volume(k, j, i), value);
+      else
+        job.volume(k, j, i) = value;
     }
 }
 
@@ -235,7 +238,8 @@ __global__ void __launch_bounds__(threads, 1) stacked_kernel(const __grid_consta
 
 class StackedBackprojection final : public Backprojection {
  public:
-  StackedBackprojection(CudaQueue& queue, const Scene& scene, std::span<const StackedView> table, float reach, Index batch)
+  StackedBackprojection(CudaQueue& queue, const Scene& scene, std::span<const StackedView> table, float reach,
+                        Index batch)
       : batch_(batch),
         table_(upload_bytes(queue, table)),
         peaks_(queue.allocate({1, 1, scene.volume[0]}, DType::uint32)),
@@ -263,8 +267,8 @@ class StackedBackprojection final : public Backprojection {
       fill(queue, peaks_, 0);
       map(queue, {batch.size(), slices, bins}, FindPeaks{samples, peaks});
       map(queue, {batch.size(), Index{tiling.z} * octets, bins}, PackHalves{samples, peaks, packed, slices});
-      const StackedJob job{packed, samples.table, peaks, int(batch.size()), int(bins), tiling, volume,
-                           write == Write::add || batch.begin > 0};
+      const StackedJob job{packed,    samples.table, peaks,  int(batch.size()),
+                           int(bins), tiling,        volume, write == Write::add || batch.begin > 0};
       const int staged = queue.card().limits.shared_memory >= 8 * window_bytes + Index{sizeof(Windows)} ? 4 : 2;
       launch(queue, staged == 4 ? stacked_kernel<4> : stacked_kernel<2>,
              {tiling.count(), threads, 2 * staged * window_bytes}, job);
@@ -291,7 +295,8 @@ std::unique_ptr<Backprojection> stacked_tiles(CudaQueue& queue, const Scene& sce
   for (const Pose& pose : scene.poses) {
     const double x = std::abs(pose.to_a.x), y = std::abs(pose.to_a.y), reach = joseph ? std::max(x, y) : 1;
     const double factor = joseph ? norm(pose.w * scene.voxel) / std::abs(pose.w[major_axis(pose.w)]) : pose.weight;
-    table.push_back({spot_of(pose, scene.optics, {}).column, pose.to_a.x, pose.to_a.y, float(1 / reach), float(factor)});
+    table.push_back(
+        {spot_of(pose, scene.optics, {}).column, pose.to_a.x, pose.to_a.y, float(1 / reach), float(factor)});
     if (3 * (x + y) + 2 * reach > 8 || 2 * half_window(table.back()) + 9 > window_bins || reach < 0.2) return nullptr;
   }
   const double row_reach = joseph ? std::abs(scene.poses[0].to_b.z) : 1;

@@ -30,7 +30,8 @@ __host__ __device__ inline Extent planes_ahead(const TileJob& job, const Ray& ra
   const double last = job.plane_count - 1, source = ray.from[job.axis] - job.first_plane;
   if (job.rays.optics == Optics::parallel) return {0, static_cast<int>(last)};
   if (ray.along[job.axis] > 0)
-    return {static_cast<int>(fmin(fmax(floor(source + plain::source_margin) + 1, 0.0), last + 1)), static_cast<int>(last)};
+    return {static_cast<int>(fmin(fmax(floor(source + plain::source_margin) + 1, 0.0), last + 1)),
+            static_cast<int>(last)};
   return {0, static_cast<int>(fmax(fmin(ceil(source - plain::source_margin) - 1, last), -1.0))};
 }
 
@@ -226,8 +227,8 @@ struct Local {
 };
 
 template <class Rays>
-__device__ void walk_planes(float (&sum)[Rays::rows], const TileJob& job, const Rays& rays, const Fan& fan, Extent ahead,
-                            const Patch* patches) {
+__device__ void walk_planes(float (&sum)[Rays::rows], const TileJob& job, const Rays& rays, const Fan& fan,
+                            Extent ahead, const Patch* patches) {
   extern __shared__ uint4 rooms[];
   const unsigned first_room = address_of(rooms);
   const auto room = [&](int plane) { return first_room + (plane & 1) * job.room.chunks * chunk_bytes; };
@@ -250,7 +251,8 @@ __device__ void walk_planes(float (&sum)[Rays::rows], const TileJob& job, const 
       const unsigned row_bytes = (Rays::pitch > 0 ? Rays::pitch : patch.chunks) * chunk_bytes;
       const unsigned base = room(plane) + (down.origin - patch.first_line - job.magic_bits) * row_bytes +
                             4 * (across.origin - 4 * patch.first_chunk - job.magic_bits);
-      const auto near = static_cast<float>(plane - first - stretch / 2), far = static_cast<float>(plane - job.plane_count / 2);
+      const auto near = static_cast<float>(plane - first - stretch / 2),
+                 far = static_cast<float>(plane - job.plane_count / 2);
       rays.add(sum, base, row_bytes, patch.run(), across.rest(near), down.rest(near), across_step(far), down_step(far));
     }
   }
@@ -306,7 +308,8 @@ __global__ void __launch_bounds__(tile_threads, Rays::blocks) tile_kernel(const 
   float sum[Rays::rows] = {};
   walk_planes(sum, job, rays, fan, ahead, patches);
   if (!active) return;
-  const StepLengths lengths(pose, job.rays.optics, ray_through(pose, job.rays.optics, row, column), job.axis, job.rays.voxel);
+  const StepLengths lengths(pose, job.rays.optics, ray_through(pose, job.rays.optics, row, column), job.axis,
+                            job.rays.voxel);
   float* pixel = &job.projections(view, row, column);
 #pragma unroll
   for (int i = 0; i < Rays::rows; ++i, pixel += job.projections.row_stride)
