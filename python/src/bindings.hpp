@@ -21,6 +21,7 @@ namespace voxray::python {
 
 using namespace nb::literals;
 
+void bind_conversions(nb::module_& module);
 void bind_execution(nb::module_& module);
 void bind_geometry(nb::module_& module);
 void bind_operators(nb::module_& module);

@@ -33,5 +33,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   module.attr("version") = VOXRAY_VERSION;
   bind_execution(module);
   bind_geometry(module);
+  bind_conversions(module);
   bind_operators(module);
 }

@@ -1,12 +1,13 @@
 """Where the source and every pixel are in each view."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _core
+from . import _conversions, _core
 from ._checks import choice, configure, instance, name_of, per_axis, real_array, real_list, refuse, sizes
 
 Beam = Literal["cone", "parallel"]
@@ -113,6 +114,86 @@ class Geometry:
         kinds = choice("beam", beam, _core.Beam), choice("detector", detector, _core.Detector)
         return cls(_core.Geometry.from_vectors(rows, detector_shape(shape, len(rows)), *kinds))
 
+    @classmethod
+    def helical(
+        cls, angles_deg: ArrayLike, shape: int | Sequence[int], *, pitch: float, **cone_arguments: Any
+    ) -> "Geometry":
+        """A cone beam that rises along z by `pitch` mm for every 360 degrees, and passes the origin half-way.
+
+        The other arguments are those of `cone`.
+        """
+        scan = cls.cone(angles_deg, shape, **cone_arguments)._native.circular
+        assert scan is not None
+        return cls(_core.helical(scan, per_axis("pitch", pitch, 1)[0], _core.Beam.cone))
+
+    @classmethod
+    def from_matrices(cls, matrices: ArrayLike, shape: int | Sequence[int], pixel: float | None = None) -> "Geometry":
+        """A projection matrix for each view. The origin must lie in front of the source.
+
+        Args:
+            matrices: 3 x 4, taking (x, y, z, 1) in mm to (column, row, 1) up to scale; or 2 x 3 in 2-D.
+            shape: The detector's (rows, columns).
+            pixel: The pitch of the columns in mm, which places the detector. By default it passes through the origin.
+        """
+        stack = real_array("matrices", matrices)
+        planar = stack.shape[-2:] == (2, 3)
+        stack = _conversions.per_view("matrices", stack, *((2, 3) if planar else (3, 4)))
+        rows, columns = detector_shape(shape, len(stack))
+        pitch = None if pixel is None else per_axis("pixel", pixel, 2)[1]
+        if not planar:
+            return cls(_core.from_matrices(stack.reshape(-1, 12), [rows, columns], pitch))
+        if rows != 1:
+            refuse("shape", "one row for 2 x 3 matrices", shape, ValueError)
+        return cls(_core.from_planar_matrices(stack.reshape(-1, 6), columns, pitch))
+
+    @classmethod
+    def from_astra(cls, proj_geom: Mapping[str, Any]) -> "Geometry":
+        """From `astra.create_proj_geom`. ASTRA's 3-D projections are [row][view][column]: swap the first two axes."""
+        return cls(_conversions.astra_geometry(proj_geom))
+
+    @classmethod
+    def from_tigre(cls, geo: Any, angles: ArrayLike | None = None) -> "Geometry":
+        """From TIGRE's Python geometry, or a dictionary of its fields, and its angles or Euler angles in radians."""
+        return cls(_conversions.tigre_setup(geo, angles).geometry)
+
+    @classmethod
+    def from_rtk(
+        cls,
+        file: str | os.PathLike[str],
+        shape: int | Sequence[int],
+        pixel: float | Sequence[float],
+        origin: Sequence[float] | None = None,
+    ) -> "Geometry":
+        """From RTK's XML file. RTK's point (x, y, z) is (x, -z, y) here.
+
+        Args:
+            file: The geometry file.
+            shape: The detector's (rows, columns).
+            pixel: The spacing of the projections, in the same order.
+            origin: Where their first pixel is, in mm and in the same order. By default they are centred.
+        """
+        first = None if origin is None else per_axis("origin", origin, 2)
+        return cls(_core.from_rtk(file, detector_shape(shape, 0), per_axis("pixel", pixel, 2), first))
+
+    @classmethod
+    def from_mirt(cls, cg: Any, ig: Any) -> "Geometry":
+        """From the fields of MIRT's `ct_geom` and `image_geom`, as dictionaries or objects."""
+        return cls(_conversions.mirt_setup(cg, ig).geometry)
+
+    @classmethod
+    def from_ufo(
+        cls, shape: int | Sequence[int], pixel: float | Sequence[float] = 1.0, **properties: Any
+    ) -> "Geometry":
+        """From the properties of UFO's `general-backproject`, in its units of pixels and radians.
+
+        Args:
+            shape: The detector's (rows, columns).
+            pixel: The pitch in mm.
+            **properties: Any of the seventeen, such as `axis_angle_x`, as one value or one for each view; and
+                `num_projections`, `overall_angle`, `x_region`, `y_region` and `region`.
+        """
+        return cls(_conversions.ufo_setup(detector_shape(shape, 0), pixel, properties).geometry)
+
     @property
     def shape(self) -> tuple[int, int, int]:
         """The shape of the projections: (views, rows, columns)."""
@@ -146,6 +227,11 @@ class Geometry:
         """A copy of the twelve numbers per view that `from_vectors` takes."""
         return np.array(self._native.vectors)
 
+    @property
+    def matrices(self) -> NDArray[np.float64]:
+        """The 3 x 4 matrices that `from_matrices` takes, with the depth in mm as their third coordinate."""
+        return np.array(_core.to_matrices(self._native))
+
     angles_deg: NDArray[np.float64] | None = _described("angles_deg", "The angle of each view.")
     pixel: tuple[float, float] | None = _described("pixel", "The pitch between rows and between columns.")
     source_to_axis: float | None = _described("source_to_axis", "In mm.")
@@ -160,6 +246,17 @@ class Geometry:
         """The same geometry with some of its constructor's arguments changed, as in `replace(axis_column=101.5)`."""
         constructor, arguments = self._description()
         return _rebuild(constructor, arguments | changes)
+
+    def transformed(self, transform: ArrayLike) -> "Geometry":
+        """Moves source and detector by a rigid 4 x 4, 3 x 4 or 3 x 3 matrix on (x, y, z), or by one for each view.
+
+        To move the object, give the inverse.
+        """
+        return Geometry(_core.transformed(self._native, _conversions.rigid_motions(transform)))
+
+    def shifted(self, shifts: ArrayLike) -> "Geometry":
+        """The geometry of images that have drifted by (rows, columns) pixels: all by one shift, or each by its own."""
+        return Geometry(_core.shifted(self._native, _conversions.per_view("shifts", shifts, 2)))
 
     def __len__(self) -> int:
         return self.views

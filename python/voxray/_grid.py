@@ -1,14 +1,14 @@
 """The voxels of a volume."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _core
+from . import _conversions, _core
 from ._checks import instance, per_axis, real_array, refuse, sizes
-from ._geometry import Geometry, native_geometry
+from ._geometry import Geometry, detector_shape, native_geometry
 
 _UPRIGHT = ((0.0, 0.0, 1.0), (0.0, 1.0, 0.0), (1.0, 0.0, 0.0))
 
@@ -43,6 +43,26 @@ class Grid:
         if self._ndim == 2:
             counts, pitches, middle = [1, *counts], [min(pitches), *pitches], [0, *middle]
         self._native = _core.Grid(counts, pitches, middle, _axes(axes))
+
+    @classmethod
+    def from_astra(cls, vol_geom: Mapping[str, Any]) -> "Grid":
+        """From `astra.create_vol_geom`, in 2-D or 3-D."""
+        return cls._wrap(*_conversions.astra_grid(vol_geom))
+
+    @classmethod
+    def from_tigre(cls, geo: Any, angles: ArrayLike | None = None) -> "Grid":
+        """The grid for `Geometry.from_tigre` with the same arguments."""
+        return cls._wrap(_conversions.tigre_setup(geo, angles).grid)
+
+    @classmethod
+    def from_mirt(cls, cg: Any, ig: Any) -> "Grid":
+        """The grid for `Geometry.from_mirt` with the same arguments."""
+        return cls._wrap(_conversions.mirt_setup(cg, ig).grid)
+
+    @classmethod
+    def from_ufo(cls, shape: int | Sequence[int], pixel: float | Sequence[float] = 1.0, **properties: Any) -> "Grid":
+        """The grid for `Geometry.from_ufo` with the same arguments."""
+        return cls._wrap(_conversions.ufo_setup(detector_shape(shape, 0), pixel, properties).grid)
 
     @classmethod
     def _wrap(cls, native: _core.Grid, ndim: int = 3) -> "Grid":

@@ -17,7 +17,7 @@ struct AngleList {
 /// An angle, and optionally an image name, on each line. Throws, naming the line, where the meaning is in doubt.
 AngleList read_angle_list(const std::filesystem::path& file);
 
-/// Two numbers on each line, in pixels: along the columns (x), then along the rows (y), unless a header says otherwise.
+/// Two numbers on each line, in pixels: along the rows (y), then along the columns (x), unless a header says otherwise.
 std::vector<Shift> read_shift_list(const std::filesystem::path& file);
 
 }  // namespace voxray

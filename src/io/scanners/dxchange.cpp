@@ -1,0 +1,57 @@
+// Data Exchange: /exchange/data, data_white, data_dark and theta.
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "io/scanners/hdf5_scan.hpp"
+#include "io/scanners/reader.hpp"
+
+namespace voxray::scanners {
+namespace {
+
+bool holds_sinograms(const Hdf5File& file, const std::string& dataset) {
+  return file.text(dataset, "axes").value_or("").starts_with("y:");
+}
+
+StatedImages images_at(const Hdf5File& file, const std::string& dataset) {
+  return {{file.path()}, origin_of(file, dataset), [file, dataset] {
+            const std::shared_ptr<Source> images = file.images(dataset);
+            return holds_sinograms(file, dataset) ? views_of_sinograms(images) : images;
+          }};
+}
+
+/// Beamlines that took no such images leave an empty dataset, or none.
+StatedImages references_at(const Hdf5File& file, const std::string& dataset) {
+  const bool present = file.is_dataset(dataset) ? std::ranges::count(file.extent(dataset), 0) == 0
+                                                : file.link_target(dataset).has_value();
+  return present ? images_at(file, dataset) : StatedImages{};
+}
+
+}  // namespace
+
+Parts read_dxchange(const Path& path) {
+  const std::string data = "/exchange/data", theta = "/exchange/theta", instrument = "/measurement/instrument/";
+  const std::optional<Hdf5File> file = open_hdf5_scan(path);
+  if (!file || !file->is_dataset(data)) return {};
+  Shape shape = stack_shape(*file, data);
+  if (holds_sinograms(*file, data)) std::swap(shape[0], shape[1]);
+  ScanDescription scan{.scanner = "DXchange",
+                       .metadata = {path},
+                       .views = shape[0],
+                       .shape = ImageShape{shape[1], shape[2]},
+                       .projections = images_at(*file, data),
+                       .flats = references_at(*file, "/exchange/data_white"),
+                       .darks = references_at(*file, "/exchange/data_dark")};
+  if (file->is_dataset(theta)) scan.angles_deg = read_angles(*file, theta);
+  if (const auto& angles = scan.angles_deg; !angles.values.empty() && std::ssize(angles.values) != scan.views)
+    fail("{} has {} angles for the {} projections of {}", angles.origin, angles.values.size(), scan.views, data);
+
+  // These allow for the optics; `pixel_size_x` is the camera's own.
+  const std::string resolution = instrument + "detection_system/objective/resolution";
+  state_hdf5_pixel(scan, *file, instrument + "detector/actual_pixel_size_y",
+                   instrument + "detector/actual_pixel_size_x");
+  state_hdf5_pixel(scan, *file, resolution, resolution);
+  state_hdf5_energy(scan, *file, instrument + "monochromator/energy");
+  return {{path.filename().string(), std::move(scan)}};
+}
+
+}  // namespace voxray::scanners
