@@ -39,6 +39,8 @@ struct Schedule {
   std::function<void(Range images)> written;
   /// For the monitor's progress. Empty means "back-projecting" or "projecting".
   std::string task;
+  /// When not empty, the devices that work, in place of those that the execution names.
+  std::vector<Device*> devices;
 };
 
 struct RunReport {

@@ -46,9 +46,15 @@ class Sink {
 std::shared_ptr<Source> array_source(ConstArrayView array);
 std::shared_ptr<Sink> array_sink(ArrayView array);
 
-/// If `rows` of every image fit in half of the host's memory: a source that starts to read them now, on threads of its
-/// own, and keeps them, so that each is decoded once however many passes follow. Otherwise `source` itself. This opens
-/// no device, so reading can go on while CUDA starts.
+/// to = from, between any types, strides and places, done on return. Large arrays reach a GPU faster by `run_stages`.
+void copy_array(ArrayView to, ConstArrayView from);
+
+/// A source that starts to read `rows` of every image now, on threads of its own, and keeps them, so that each is
+/// decoded once however many passes follow.
+std::shared_ptr<const Source> keep_in_memory(std::shared_ptr<const Source> source, Range rows, Index readers);
+
+/// `keep_in_memory` if the rows fit, and otherwise `source` itself. This opens no device, so reading can go on while
+/// CUDA starts.
 std::shared_ptr<const Source> read_ahead(std::shared_ptr<const Source> source, Range rows, const Execution& execution);
 
 }  // namespace voxray

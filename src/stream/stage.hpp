@@ -40,4 +40,10 @@ class Stage {
 
 using Stages = std::vector<std::shared_ptr<const Stage>>;
 
+/// The band that each stage takes so that the last makes `rows`, and then `rows` itself.
+std::vector<Range> bands_through(const Stages& stages, Range rows);
+
+/// Turns images of any type and strides into contiguous ones of the working type.
+std::shared_ptr<const Stage> conversion_stage(ImageShape shape);
+
 }  // namespace voxray

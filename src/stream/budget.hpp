@@ -1,0 +1,58 @@
+// What the planner is told: the job's two ends, and the memory there is.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "stream/source.hpp"
+#include "stream/stage.hpp"
+
+namespace voxray {
+
+/// The memory that a job may take, in bytes.
+struct Budget {
+  struct Worker {
+    Place place;
+    Index memory = 0;  ///< The CPU's must also fit in `host`.
+  };
+  std::vector<Worker> workers;
+  Index host = 0;
+  Index threads = 1;
+};
+
+/// The cap, or most of what is free, less what a source has `reserved`.
+Index host_budget(const Execution& execution, Index reserved = 0);
+/// The same for a device that `sharers` workers use. The cap on devices binds the CPU too.
+Index device_budget(const Execution& execution, Device& device, Index sharers = 1);
+Budget budget_of(const Execution& execution, std::span<Device* const> devices, Index reserved = 0);
+
+/// What the planner knows of a source or a sink.
+struct Stack {
+  Shape shape{};
+  DType dtype = DType::float32;
+  bool in_memory = false;
+  std::optional<Place> array;  ///< Where it lies, if it is an array.
+  bool dense_rows = true;      ///< It has a contiguous last axis and no negative stride.
+  Index alignment = 1;
+
+  Index row_bytes() const { return shape[2] * size_of(dtype); }
+  Index image_bytes() const { return shape[1] * row_bytes(); }
+  /// Whether kernels on the device at `place` can work on it as it is.
+  bool usable_at(Place place, DType working) const { return array == place && dtype == working && dense_rows; }
+};
+
+Stack stack_of(ConstArrayView array);
+Stack stack_of(const Source& source);
+/// A sink that is no array takes images of `shape` and `dtype`.
+Stack stack_of(Sink& sink, const Shape& shape, DType dtype);
+
+/// Whether a band of a source that is not in memory would fit there, and leave room to work.
+bool worth_keeping(const Stack& source, Range rows, const Budget& budget);
+
+/// How many threads may read, or write, for each worker, and the host memory that each of them takes.
+Index readers_of(const Stack& source, const Budget& budget);
+Index writers_of(const Stack& sink, const Budget& budget);
+Index bytes_per_reader(const Stack& source);
+Index bytes_per_writer(const Stack& sink);
+
+}  // namespace voxray

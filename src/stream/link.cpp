@@ -1,0 +1,143 @@
+#include "stream/link.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "core/math.hpp"
+#include "core/parallel.hpp"
+
+namespace voxray {
+namespace {
+
+/// Below this, a copy costs more to start than to make.
+constexpr Index least_piece = 512 << 10;
+
+/// How to cut an array, so that every thread has a piece and none is over `most_bytes` unless it cannot be split.
+struct Cut {
+  Index threads, most_bytes;
+  bool within_images;
+  Index alignment = 1;
+};
+
+/// Calls `body(images, rows)` for each piece.
+void for_each_piece(ConstArrayView array, Cut cut, Watch& watch, const std::function<void(Range, Range)>& body) {
+  const auto [images, rows, columns] = array.shape;
+  const Index row_bytes = columns * size_of(array.dtype);
+  const Index bytes = std::min(std::max(array.bytes() / cut.threads, least_piece), cut.most_bytes);
+  const auto groups =
+      split({0, images}, std::max<Index>(1, bytes / (rows * row_bytes) / cut.alignment) * cut.alignment);
+  const auto bands = split(
+      {0, rows}, cut.within_images ? ceil_div(rows, ceil_div(rows, std::max<Index>(1, bytes / row_bytes))) : rows);
+  const Index pieces = std::ssize(groups) * std::ssize(bands);
+  std::atomic<Index> next = 0;
+  parallel_for(std::min(cut.threads, pieces), [&](Index /*thread*/) {
+    for (Index piece = next++; piece < pieces; piece = next++) {
+      watch.check();
+      watch.guard([&] { body(groups[piece / bands.size()], bands[piece % bands.size()]); });
+    }
+  });
+}
+
+}  // namespace
+
+std::shared_ptr<Event> Link::load(const Source& source, Index first, Range rows, ArrayView to) {
+  load_pieces(source, first, rows, to, plan_.readers);
+  return up_.queue ? up_.queue->record() : nullptr;
+}
+
+void Link::load_pieces(const Source& source, Index first, Range rows, ArrayView to, Index threads) {
+  const bool direct = device_.place().is_host();
+  // Part of an image in a file may cost as much to read as the whole.
+  const Cut cut{threads, direct ? to.bytes() : plan_.slot, stack_of(source).in_memory};
+  for_each_piece(to, cut, watch_, [&](Range images, Range band) {
+    const auto read = [&](ArrayView piece) {
+      for (Index i = 0; i < images.size(); ++i) {
+        watch_.check();
+        source.read(first + images.begin + i, {rows.begin + band.begin, rows.begin + band.end},
+                    piece.part(0, {i, i + 1}).data);
+      }
+    };
+    const ArrayView piece = to.part(0, images).part(1, band);
+    if (direct) return read(piece);
+    if (piece.bytes() <= plan_.slot) return send(piece, read);
+    const Array image(piece.shape, piece.dtype);
+    read(image);
+    load_pieces(*array_source(image), 0, {0, band.size()}, piece, 1);
+  });
+}
+
+void Link::store(ConstArrayView from, Sink& sink, Index first, Index threads) {
+  if (const auto array = sink.array())
+    return store_in_array(from, array->part(0, {first, first + from.shape[0]}), threads);
+  const bool direct = device_.place().is_host();
+  const Cut cut{std::min(threads, plan_.writers), direct ? least_piece : plan_.slot, false, sink.alignment()};
+  for_each_piece(from, cut, watch_, [&](Range images, Range /*rows*/) {
+    const auto write = [&](ConstArrayView piece) { sink.write(first + images.begin, piece); };
+    const ConstArrayView piece = from.part(0, images);
+    if (direct) return write(piece);
+    if (piece.bytes() <= plan_.slot) return fetch(piece, write);
+    const Array gathered(piece.shape, piece.dtype);
+    store_in_array(piece, gathered, threads);
+    write(gathered);
+  });
+}
+
+void Link::store_in_array(ConstArrayView from, ArrayView to, Index threads) {
+  for_each_piece(from, {threads, plan_.slot, true}, watch_, [&](Range images, Range rows) {
+    fetch(from.part(0, images).part(1, rows),
+          [&](ArrayView pinned) { copy_array(to.part(0, images).part(1, rows), pinned); });
+  });
+}
+
+void Link::send(ArrayView to, const std::function<void(ArrayView)>& use) {
+  Slot slot = take_slot();
+  const ArrayView pinned{slot.memory, to.dtype, to.shape};
+  use(pinned);
+  slot.busy_until = copy(up_, to, pinned);
+  give_back(std::move(slot));
+}
+
+void Link::fetch(ConstArrayView from, const std::function<void(ArrayView)>& use) {
+  const Slot slot = take_slot();
+  const ArrayView pinned{slot.memory, from.dtype, from.shape};
+  copy(down_, pinned, from)->wait();
+  use(pinned);
+  give_back({slot.memory});
+}
+
+std::shared_ptr<Event> Link::copy(Direction& direction, ArrayView to, ConstArrayView from) {
+  const std::scoped_lock lock(direction.mutex);
+  if (!direction.queue) direction.queue = device_.queue();
+  direction.queue->copy(to, from);
+  return direction.queue->record();
+}
+
+/// A thread holds one slot at most, so the ring stops growing when each has one.
+Link::Slot Link::take_slot() {
+  std::unique_lock lock(ring_mutex_);
+  if (ring_.empty()) {
+    auto* block = static_cast<std::byte*>(pinned_.emplace_back(device_.staging(slots_per_block * plan_.slot)).get());
+    for (Index i = 0; i < slots_per_block; ++i) ring_.push_back({block + i * plan_.slot});
+  }
+  Slot slot = std::move(ring_.front());
+  ring_.pop_front();
+  lock.unlock();
+  if (slot.busy_until) slot.busy_until->wait();
+  return slot;
+}
+
+void Link::give_back(Slot slot) {
+  const std::scoped_lock lock(ring_mutex_);
+  ring_.push_back(std::move(slot));
+}
+
+void Link::drain() noexcept {
+  try {
+    if (up_.queue) up_.queue->finish();
+  } catch (...) {
+    return;  // A device that has failed copies nothing more.
+  }
+}
+
+}  // namespace voxray

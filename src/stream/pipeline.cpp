@@ -1,0 +1,255 @@
+#include "stream/pipeline.hpp"
+
+#include <algorithm>
+#include <mutex>
+
+#include "backend/devices.hpp"
+#include "stream/worker.hpp"
+
+namespace voxray {
+namespace {
+
+/// Hands the parts of the output to the workers, in order.
+class Dispatcher {
+ public:
+  Dispatcher(Index images, Index part, const Schedule& schedule, Watch& watch)
+      : parts_(split({0, images}, part)), schedule_(schedule), watch_(watch) {}
+
+  std::optional<Range> take() {
+    watch_.check();
+    while (true) {
+      std::unique_lock lock(mutex_);
+      if (next_ == parts_.size()) return {};
+      const Range part = parts_[next_++];
+      if (!schedule_.claim || schedule_.claim(part)) return part;
+      lock.unlock();
+      watch_.advance(static_cast<double>(part.size()));
+    }
+  }
+
+  std::function<void(Range)> reporter() {
+    return [this](Range part) {
+      const std::scoped_lock lock(mutex_);
+      if (schedule_.written) schedule_.written(part);
+    };
+  }
+
+ private:
+  std::vector<Range> parts_;
+  const Schedule& schedule_;
+  Watch& watch_;
+  std::mutex mutex_;
+  std::size_t next_ = 0;
+};
+
+/// A job, and the devices that do it.
+struct Crew {
+  Crew(const Source& source, Stages stages, const Stack& output, DType dtype, const Execution& execution,
+       const Schedule& schedule)
+      : work{stack_of(source), std::move(stages), output, dtype, schedule.processes, schedule.slab},
+        devices(schedule.devices),
+        reserved(source.memory()) {
+    const std::array places{work.input.array.value_or(Place{}), output.array.value_or(Place{})};
+    if (devices.empty()) devices = open_devices(execution, places);
+    if (!places[0].is_host() || !places[1].is_host()) stream = execution.stream;
+  }
+
+  Budget budget(const Execution& execution) const { return budget_of(execution, devices, reserved); }
+
+  /// Calls `body` for each device: for the first on this thread, which alone may call the monitor.
+  Timings run(const Plan& plan, Watch& watch, const std::function<void(Worker&)>& body) const {
+    std::vector<Timings> timings(devices.size());
+    const auto drive = [&](std::size_t i) {
+      watch.guard([&] {
+        Worker worker(*devices[i], stream, work, plan, watch);
+        body(worker);
+        if (worker.waits) worker.queue->finish();
+        timings[i] = worker.timings;
+      });
+    };
+    watch.check();
+    std::vector<std::future<void>> others;
+    for (std::size_t i = 1; i < devices.size(); ++i) others.push_back(std::async(std::launch::async, drive, i));
+    drive(0);
+    for (std::future<void>& other : others) watch.wait(other);
+    watch.finish();
+    Timings sum;
+    for (const auto step : {&Timings::reading, &Timings::preparing, &Timings::projecting, &Timings::writing})
+      for (const Timings& each : timings) sum.*step += each.*step;
+    return sum;
+  }
+
+  Workload work;
+  std::vector<Device*> devices;
+  Index reserved;
+  std::optional<std::uintptr_t> stream;
+};
+
+/// The source as the plan wants it read.
+std::shared_ptr<const Source> as_planned(const Source& source, const Plan& plan) {
+  const std::shared_ptr<const Source> borrowed(std::shared_ptr<void>(), &source);
+  return plan.kept_rows.empty() ? borrowed : keep_in_memory(borrowed, plan.kept_rows, plan.readers);
+}
+
+/// Without the views at either end that miss the slab, as most of a helix does.
+Range views_reaching(const Scene& scene, Range slices) {
+  const auto misses = [&](Index view) { return rows_reached(scene, slices, {view, view + 1}).empty(); };
+  Range views{0, scene.views()};
+  while (!views.empty() && misses(views.begin)) ++views.begin;
+  while (!views.empty() && misses(views.end - 1)) --views.end;
+  return views;
+}
+
+double share(Range part, Range whole) { return static_cast<double>(part.size()) / static_cast<double>(whole.size()); }
+
+void backproject_slab(Worker& worker, Feed& feed, const Scene& scene, Sampling sampling, Range slices, ArrayView slab) {
+  const auto thickness = static_cast<double>(slices.size());
+  // Stages on stored images keep counts over all views.
+  const Range views = worker.work.input.array ? views_reaching(scene, slices) : Range{0, scene.views()};
+  const Range rows = rows_reached(scene, slices, views);
+  if (rows.empty()) {
+    fill(*worker.queue, slab, 0);
+    return worker.watch.advance(thickness);
+  }
+  std::unique_ptr<Backprojection> kernel;
+  feed.run(views, rows, [&](Range some, ConstArrayView block) {
+    // Planned only now, so that the first block has been read while the last slab was still being made.
+    if (!kernel)
+      kernel = worker.queue->backprojection(part_of(scene, slices, rows), sampling, slab.dtype, worker.plan.block,
+                                            worker.plan.scratch);
+    kernel->run(*worker.queue, block, some, slab, some.begin == views.begin ? Write::replace : Write::add);
+    worker.watch.advance(thickness * share(some, views));
+  });
+}
+
+/// The device holds the whole volume.
+void project_whole(Worker& worker, Feed& feed, Outlet& outlet, Dispatcher& dispatcher, const Scene& scene,
+                   Sampling sampling) {
+  std::optional<Range> views = dispatcher.take();
+  if (!views) return;
+  feed.run({0, scene.volume[0]}, {0, scene.volume[1]}, [&](Range /*slices*/, ConstArrayView volume) {
+    const auto kernel = worker.queue->projection(scene, sampling, volume.dtype, worker.plan.scratch);
+    for (std::shared_ptr<Event> earlier; views; views = dispatcher.take()) {
+      kernel->run(*worker.queue, volume, *views, outlet.open(*views), Write::replace);
+      outlet.close(*views);
+      if (earlier && worker.waits) earlier->wait();
+      earlier = worker.queue->record();
+      worker.watch.advance(static_cast<double>(views->size()));
+    }
+  });
+}
+
+Scene views_of(const Scene& scene, Range views) {
+  Scene some = scene;
+  some.poses = {scene.poses.begin() + views.begin, scene.poses.begin() + views.end};
+  return some;
+}
+
+/// The slabs stream past a block of views, and each adds its share.
+void project_slabs(Worker& worker, Feed& feed, const Scene& whole, Sampling sampling, Range views, ArrayView block) {
+  const Scene scene = views_of(whole, views);
+  const Range all{0, views.size()}, slices = slices_reached(scene, {0, scene.rows}, all);
+  fill(*worker.queue, block, 0);
+  feed.run(slices, {0, scene.volume[1]}, [&](Range some, ConstArrayView slab) {
+    if (const Range rows = rows_reached(scene, some, all); !rows.empty())
+      worker.queue->projection(part_of(scene, some, rows), sampling, slab.dtype, worker.plan.scratch)
+          ->run(*worker.queue, slab, all, block.part(1, rows), Write::add);
+    worker.watch.advance(static_cast<double>(views.size()) * share(some, slices));
+  });
+}
+
+/// One pass on the first device. `body` gets what it needs to start it.
+void run_pass(const ViewStream& views, Range rows, const Stack& output, DType dtype, const Execution& execution,
+              const std::function<void(Worker&, Feed&)>& body) {
+  Crew crew(*views.source, views.stages, output, dtype, execution, {});
+  crew.devices.resize(1);
+  const Plan plan = cut_pass(crew.work, rows, crew.budget(execution));
+  Watch watch(execution.monitor, "");
+  crew.run(plan, watch, [&](Worker& worker) {
+    Feed feed(worker, *views.source, plan.block);
+    body(worker, feed);
+  });
+}
+
+}  // namespace
+
+Shape ViewStream::shape() const {
+  if (stages.empty()) return source->shape();
+  const auto [rows, columns] = stages.back()->output_shape();
+  return {source->shape()[0], rows, columns};
+}
+
+Range ViewStream::source_rows(Range rows) const { return bands_through(stages, rows).front(); }
+
+Plan plan_backprojection(const ViewStream& views, const Scene& scene, DType dtype, Index alignment,
+                         const Execution& execution, const Schedule& schedule) {
+  const Stack output{.shape = scene.volume, .dtype = dtype, .alignment = std::min(alignment, scene.volume[0])};
+  const Crew crew(*views.source, views.stages, output, dtype, execution, schedule);
+  return cut_backprojection(crew.work, scene, crew.budget(execution));
+}
+
+RunReport run_backprojection(const ViewStream& views, const Scene& scene, Sampling sampling, DType dtype, Sink& volume,
+                             const Execution& execution, const Schedule& schedule) {
+  const Crew crew(*views.source, views.stages, stack_of(volume, scene.volume, dtype), dtype, execution, schedule);
+  const Plan plan = cut_backprojection(crew.work, scene, crew.budget(execution));
+  const auto source = as_planned(*views.source, plan);
+  const Index slices = scene.volume[0];
+  Watch watch(execution.monitor, schedule.task.empty() ? "back-projecting" : schedule.task,
+              static_cast<double>(slices));
+  Dispatcher dispatcher(slices, plan.slab, schedule, watch);
+  return {plan, crew.run(plan, watch, [&](Worker& worker) {
+            Feed feed(worker, *source, plan.block);
+            Outlet outlet(worker, volume, plan.slab, dispatcher.reporter());
+            while (const auto slab = dispatcher.take()) {
+              backproject_slab(worker, feed, scene, sampling, *slab, outlet.open(*slab));
+              outlet.close(*slab);
+            }
+            outlet.finish();
+          })};
+}
+
+RunReport run_projection(const Source& volume, const Scene& scene, Sampling sampling, DType dtype, Sink& views,
+                         const Execution& execution, const Schedule& schedule) {
+  const Shape shape{scene.views(), scene.rows, scene.columns};
+  const Crew crew(volume, {}, stack_of(views, shape, dtype), dtype, execution, schedule);
+  const Plan plan = cut_projection(crew.work, scene, crew.budget(execution));
+  const auto source = as_planned(volume, plan);
+  Watch watch(execution.monitor, schedule.task.empty() ? "projecting" : schedule.task, static_cast<double>(shape[0]));
+  Dispatcher dispatcher(shape[0], plan.block, schedule, watch);
+  return {plan, crew.run(plan, watch, [&](Worker& worker) {
+            Feed feed(worker, *source, plan.slab);
+            Outlet outlet(worker, views, plan.block, dispatcher.reporter());
+            if (plan.slabs == 1) project_whole(worker, feed, outlet, dispatcher, scene, sampling);
+            while (const auto block = dispatcher.take()) {
+              project_slabs(worker, feed, scene, sampling, *block, outlet.open(*block));
+              outlet.close(*block);
+            }
+            outlet.finish();
+          })};
+}
+
+void run_stages(const ViewStream& views, Range rows, DType dtype, Sink& sink, const Execution& execution) {
+  const Shape shape{views.shape()[0], rows.size(), views.shape()[2]};
+  run_pass(views, rows, stack_of(sink, shape, dtype), dtype, execution, [&](Worker& worker, Feed& feed) {
+    Outlet outlet(worker, sink, worker.plan.block);
+    feed.run({0, shape[0]}, rows, [&](Range some, ConstArrayView block) {
+      convert(*worker.queue, outlet.open(some), block);
+      outlet.close(some);
+      worker.watch.check();
+    });
+    outlet.finish();
+  });
+}
+
+void for_each_block(const ViewStream& views, Range rows, DType dtype, const BlockConsumer& consume,
+                    const Execution& execution) {
+  run_pass(views, rows, {.in_memory = true}, dtype, execution, [&](Worker& worker, Feed& feed) {
+    feed.run({0, views.shape()[0]}, rows, [&](Range some, ConstArrayView block) {
+      consume(*worker.queue, some, block);
+      worker.watch.check();
+    });
+    worker.queue->finish();
+  });
+}
+
+}  // namespace voxray

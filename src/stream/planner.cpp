@@ -1,0 +1,352 @@
+#include "stream/planner.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <functional>
+#include <numeric>
+
+#include "core/fail.hpp"
+#include "core/math.hpp"
+#include "core/text.hpp"
+#include "stream/pace.hpp"
+
+namespace voxray {
+namespace {
+
+constexpr Index most_views_in_block = 256, largest_slot = 4 << 20, pass_block_bytes = 64 << 20;
+
+double real(Index n) { return static_cast<double>(n); }
+
+/// Sizes of the parts that `count` may be cut into, from the whole down. They are multiples of `alignment`, and of
+/// `preferred` or a quarter of it while they are larger than that.
+std::vector<Index> part_sizes(Index count, Index alignment, Index preferred) {
+  std::vector<Index> sizes{count};
+  for (Index parts = 2; sizes.back() > alignment; parts += std::max<Index>(1, parts / 4)) {
+    const Index even = ceil_div(count, parts), unit = even > preferred       ? preferred
+                                                      : even > preferred / 4 ? preferred / 4
+                                                                             : 1;
+    const Index size = round_up(even, std::lcm(alignment, unit));
+    if (size < sizes.back()) sizes.push_back(size);
+  }
+  return sizes;
+}
+
+/// The seconds that three overlapping steps take, when the output comes in `parts` and the input in `pieces`.
+struct Effort {
+  double read = 0, compute = 0, write = 0;
+  Index pieces = 1, parts = 1;
+  double updates_per_run = 0;
+};
+
+/// Weighs plans for one job, and keeps the best.
+class Search {
+ public:
+  Search(const Workload& work, const Budget& budget) : work_(work), budget_(budget) {
+    for (const auto& worker : budget.workers)
+      if (!worker.place.is_host()) fastest_ = worker.place;
+    const Index cpus = std::ranges::count(budget.workers, Place{}, &Budget::Worker::place);
+    room_ = cpus > 0 ? budget.host / cpus : budget.workers.front().memory;
+    for (const auto& worker : budget.workers) room_ = std::min(room_, worker.memory);
+  }
+
+  Pace pace() const { return pace_at(fastest_, budget_.threads); }
+  bool found() const { return best_seconds_ < HUGE_VAL; }
+
+  /// Of the `part_sizes` of the output, those that leave a part for every worker.
+  std::vector<Index> output_sizes(Index preferred) const {
+    std::vector<Index> sizes = part_sizes(work_.output.shape[0], work_.output.alignment, preferred);
+    while (sizes.size() > 1 && ceil_div(work_.output.shape[0], sizes.front()) < sharers()) sizes.erase(sizes.begin());
+    return sizes;
+  }
+
+  Index scratch(ScratchNeed need) const { return std::clamp(room_ / 6, need.least, need.ample); }
+
+  Index batch(Index block, Index image_bytes) const {
+    const Index most = std::max<Index>(1, std::min(pace().batch_bytes, room_ / 64) / image_bytes);
+    return ceil_div(block, ceil_div(block, most));
+  }
+
+  /// Seconds to move a byte between one end of the job and the device.
+  double byte_seconds(const Stack& end) const {
+    return !end.in_memory ? file_byte_seconds : end.array == fastest_ ? 0 : pace().host_byte;
+  }
+
+  /// What a Feed holds while it makes `rows` of `block` images at a time.
+  Index feed_bytes(Place place, const Plan& plan, Index block, Range rows) const {
+    const Stages stages = work_.stages_at(place);
+    const std::vector<Range> bands = bands_through(stages, rows);
+    const Index inlets = work_.input.array == place ? 0 : block < work_.input.shape[0] || plan.slabs > 1 ? 2 : 1;
+    Index bytes = inlets * block * plan.rows * work_.input.row_bytes();
+    for (std::size_t i = 0; i < stages.size(); ++i) {
+      const Index images = i + 1 == stages.size() ? block : plan.batch;
+      bytes += images * bands[i + 1].size() * stages[i]->output_shape()[1] * size_of(work_.dtype) +
+               stages[i]->memory(bands[i + 1], plan.batch, work_.dtype);
+    }
+    return bytes;
+  }
+
+  /// What an Outlet holds for parts of so many images.
+  Index outlet_bytes(Place place, const Plan& plan, Index images) const {
+    if (work_.output.usable_at(place, work_.dtype)) return 0;
+    return plan.buffers * images * work_.output.shape[1] * work_.output.shape[2] * size_of(work_.dtype);
+  }
+
+  /// Whether a part of the output with so many images is more than some worker can hold.
+  bool too_large(Index images) const {
+    return std::ranges::any_of(budget_.workers, [&](const Budget::Worker& worker) {
+      return outlet_bytes(worker.place, {}, images) >
+             (worker.place.is_host() ? std::min(worker.memory, budget_.host) : worker.memory);
+    });
+  }
+
+  /// Tries `plan` with one output buffer and with two. `bytes` gives what a worker at a place holds. Returns
+  /// whether the plan is the best so far.
+  bool offer(Plan plan, const std::function<Index(Place, const Plan&)>& bytes, const Effort& effort) {
+    bool better = false;
+    for (plan.buffers = effort.parts > 1 && work_.output.array != fastest_ ? 2 : 1; plan.buffers > 0; --plan.buffers) {
+      const double seconds = seconds_of(effort, plan.buffers);
+      if (seconds >= best_seconds_ || !fits(plan, bytes)) continue;
+      best_ = plan;
+      best_seconds_ = seconds;
+      better = true;
+    }
+    return better;
+  }
+
+  Plan best() const {
+    if (found()) return best_;
+    fail<OutOfMemory>("the smallest piece of this job needs {} of {}, and {} can be had; allow more, or bin the images",
+                      describe_bytes(shortfall_.needed), shortfall_.setting,
+                      describe_bytes(std::max<Index>(0, shortfall_.allowed)));
+  }
+
+ private:
+  Index sharers() const { return std::ssize(budget_.workers) * work_.processes; }
+
+  double seconds_of(const Effort& effort, Index buffers) const {
+    const double parts = real(effort.parts), per_part = effort.compute / parts;
+    const double made = std::max(per_part * real(ceil_div(effort.parts, sharers())), effort.read);
+    double seconds =
+        buffers == 1 ? made + effort.write : std::max(made, effort.write) + std::min(made, effort.write) / parts;
+    // The first piece is awaited, and the others compete with the rest of the job for the host's memory bus.
+    seconds += effort.read / real(effort.pieces) + 0.1 * effort.read;
+    // Workers do not finish together, and an interrupted job loses the part in hand.
+    seconds += per_part * (sharers() > 1 ? 0.5 : work_.output.in_memory ? 0 : 0.05);
+    double run = 0;
+    for (const auto& worker : budget_.workers)
+      run = std::max(run, effort.updates_per_run * pace_at(worker.place, budget_.threads).update);
+    return seconds * (1 + 0.1 * std::max(0.0, run / longest_run_seconds - 1));
+  }
+
+  /// Host memory for the threads that read and write for one worker.
+  Index transfer_bytes(Place place, Plan& plan) const {
+    const Index lanes = plan.readers * bytes_per_reader(work_.input) + plan.writers * bytes_per_writer(work_.output);
+    if (place.is_host() || (work_.input.array == place && work_.output.array == place)) return lanes;
+    const Index slots = round_up(budget_.threads + 3, slots_per_block);
+    const Index share = std::max<Index>(0, budget_.host) / 16 / slots / std::ssize(budget_.workers);
+    const Index row = std::max(work_.input.row_bytes(), work_.output.shape[2] * size_of(work_.dtype));
+    plan.slot = static_cast<Index>(
+        std::max(std::bit_floor<std::uint64_t>(std::min(share, largest_slot)), std::bit_ceil<std::uint64_t>(row)));
+    return 2 * lanes + slots * plan.slot;  // What is too large for a pinned buffer is gathered in another.
+  }
+
+  /// Completes the plan's account of memory.
+  bool fits(Plan& plan, const std::function<Index(Place, const Plan&)>& bytes) {
+    plan.readers = readers_of(work_.input, budget_);
+    plan.writers = writers_of(work_.output, budget_);
+    plan.host_bytes = plan.device_bytes = 0;
+    for (const auto& [place, memory] : budget_.workers) {
+      const Index held = bytes(place, plan) + plan.scratch;
+      if (held > memory) return falls_short("device memory", held, memory);
+      plan.host_bytes += transfer_bytes(place, plan) + (place.is_host() ? held : 0);
+      if (!place.is_host()) plan.device_bytes = std::max(plan.device_bytes, held);
+    }
+    plan.host_bytes += work_.input.shape[0] * plan.kept_rows.size() * work_.input.row_bytes();
+    return plan.host_bytes <= budget_.host || falls_short("memory", plan.host_bytes, budget_.host);
+  }
+
+  bool falls_short(const char* setting, Index needed, Index allowed) {
+    shortfall_ = {setting, needed, allowed};
+    return false;
+  }
+
+  const Workload& work_;
+  const Budget& budget_;
+  Place fastest_;
+  Index room_;  ///< The least that any worker has, before the host's other needs.
+  Plan best_;
+  double best_seconds_ = HUGE_VAL;
+  struct {
+    const char* setting = "memory";
+    Index needed = 0, allowed = 0;
+  } shortfall_;
+};
+
+/// The rows that the slabs of one thickness need.
+struct Bands {
+  Range widest;           ///< As they leave the stages.
+  Range stored;           ///< All the stored rows that any slab reads.
+  Index most_stored = 0;  ///< For one slab.
+  Index stored_sum = 0, sum = 0;
+};
+
+Bands bands_of(const Stages& stages, const Scene& scene, std::span<const Range> slabs) {
+  Bands bands;
+  for (const Range slices : slabs) {
+    const Range rows = rows_reached(scene, slices, {0, scene.views()});
+    if (rows.empty()) continue;
+    const Range stored = bands_through(stages, rows).front();
+    if (rows.size() > bands.widest.size()) bands.widest = rows;
+    bands.stored = bands.sum == 0
+                       ? stored
+                       : Range{std::min(bands.stored.begin, stored.begin), std::max(bands.stored.end, stored.end)};
+    bands.most_stored = std::max(bands.most_stored, stored.size());
+    bands.stored_sum += stored.size();
+    bands.sum += rows.size();
+  }
+  if (bands.sum == 0) bands.widest = {0, 1};
+  return bands;
+}
+
+bool offer_backprojections(Search& search, const Workload& work, const Scene& scene, Index slab, const Bands& bands,
+                           bool keep) {
+  const Pace pace = search.pace();
+  const Index views = scene.views(), slabs = ceil_div(scene.volume[0], slab), slice = scene.volume[1] * scene.volume[2];
+  const Index size = size_of(work.dtype), last = scene.volume[0] - (slabs - 1) * slab;
+  const double voxels =
+      real(((slabs - 1) * round_up(slab, pace.slice_group) + round_up(last, pace.slice_group)) * slice);
+  const double staged = work.stages.empty()
+                            ? 0
+                            : real(std::max(bands.sum * scene.columns, bands.stored_sum * work.input.shape[2]) * size);
+  const Index view_bytes =
+      std::max(bands.widest.size() * scene.columns, bands.most_stored * work.input.shape[2]) * size;
+  Effort effort{.read = real((keep ? bands.stored.size() : bands.stored_sum) * work.input.row_bytes()) * real(views) *
+                        search.byte_seconds(work.input),
+                .write = real(count(scene.volume) * size) * search.byte_seconds(work.output),
+                .parts = slabs};
+  const auto bytes = [&](Place place, const Plan& plan) {
+    return search.feed_bytes(place, plan, plan.block, bands.widest) + search.outlet_bytes(place, plan, slab);
+  };
+  bool better = false;
+  for (const Index block : part_sizes(views, 1, 64)) {
+    if (block > most_views_in_block) continue;
+    const double runs = real(ceil_div(views, block));
+    effort.compute = voxels * (real(views) + runs * pace.run_views) * pace.update +
+                     staged * real(views) * pace.stage_byte + real(slabs) * (pace.plan + runs * pace.run);
+    effort.pieces = slabs * ceil_div(views, block);
+    effort.updates_per_run = real(slab * slice) * real(block);
+    const Plan plan{
+        .slab = slab,
+        .slabs = slabs,
+        .block = block,
+        .batch = search.batch(block, view_bytes),
+        .rows = bands.most_stored,
+        .read_once = keep || work.input.in_memory || bands.stored_sum <= bands.stored.size(),
+        .kept_rows = keep ? bands.stored : Range{},
+        .scratch = search.scratch(backprojection_scratch({block, bands.widest.size(), scene.columns}, work.dtype))};
+    better |= search.offer(plan, bytes, effort);
+  }
+  return better;
+}
+
+void offer_projections(Search& search, const Workload& work, const Scene& scene, Index slab, bool keep) {
+  const Pace pace = search.pace();
+  const Index slabs = ceil_div(scene.volume[0], slab), size = size_of(work.dtype);
+  const Shape shape{slab, scene.volume[1], scene.volume[2]};
+  const Range rows{0, shape[1]};
+  // Many of the rays that a slab is asked about pass it by, the more so the thinner it is.
+  const double voxels = real(count(scene.volume)) * (slabs == 1 ? 1 : 1.25 + real(pace.slice_group) / real(slab));
+  const double pass = real(count(scene.volume) * size_of(work.input.dtype)) * search.byte_seconds(work.input);
+  const auto bytes = [&](Place place, const Plan& plan) {
+    return search.feed_bytes(place, plan, slab, rows) + search.outlet_bytes(place, plan, plan.block);
+  };
+  for (const Index block : search.output_sizes(32)) {
+    const Index blocks = ceil_div(scene.views(), block), passes = slabs == 1 ? 1 : blocks;
+    const bool kept = keep && passes > 1;
+    const Effort effort{.read = pass * real(kept ? 1 : passes),
+                        .compute = voxels * (real(scene.views()) + real(blocks) * pace.run_views) * pace.update +
+                                   real(slabs) * (real(passes) * pace.plan + real(blocks) * pace.run),
+                        .write = real(count(work.output.shape) * size) * search.byte_seconds(work.output),
+                        .pieces = slabs * passes,
+                        .parts = blocks,
+                        .updates_per_run = real(count(shape)) * real(block)};
+    const Plan plan{.slab = slab,
+                    .slabs = slabs,
+                    .block = block,
+                    .batch = slab,
+                    .rows = shape[1],
+                    .read_once = kept || work.input.in_memory || passes == 1,
+                    .kept_rows = kept ? rows : Range{},
+                    .scratch = search.scratch(projection_scratch(shape, work.dtype))};
+    search.offer(plan, bytes, effort);
+  }
+}
+
+}  // namespace
+
+Stages Workload::stages_at(Place place) const {
+  const bool right_type = input.dtype == dtype || (!stages.empty() && stages.front()->takes_any_type());
+  if (right_type && (input.dense_rows || input.array != place)) return stages;
+  Stages all{conversion_stage({input.shape[1], input.shape[2]})};
+  all.insert(all.end(), stages.begin(), stages.end());
+  return all;
+}
+
+std::vector<Range> split(Range range, Index size) {
+  std::vector<Range> parts;
+  for (Index first = range.begin; first < range.end; first += size)
+    parts.push_back({first, std::min(first + size, range.end)});
+  return parts;
+}
+
+Plan cut_backprojection(const Workload& work, const Scene& scene, const Budget& budget) {
+  Search search(work, budget);
+  const Index slices = scene.volume[0];
+  const std::vector<Index> sizes = work.slab > 0 ? std::vector{std::min(work.slab, slices)} : search.output_sizes(64);
+  int setbacks = 0;
+  for (const Index slab : sizes) {
+    std::vector<Range> slabs = split({0, slices}, slab);
+    // Finding every slab's rows takes time. Where the slab alone is too large, a few tell what the job would need.
+    if (search.too_large(slab)) slabs = {slabs.front(), slabs[slabs.size() / 2], slabs.back()};
+    const Bands bands = bands_of(work.stages, scene, slabs);
+    const bool keep = slab < slices && worth_keeping(work.input, bands.stored, budget);
+    bool better = offer_backprojections(search, work, scene, slab, bands, keep);
+    if (keep && slab == sizes.back() && !search.found())
+      better = offer_backprojections(search, work, scene, slab, bands, false);
+    setbacks = better || !search.found() ? 0 : setbacks + 1;
+    if (setbacks == 2) break;
+  }
+  return search.best();
+}
+
+Plan cut_projection(const Workload& work, const Scene& scene, const Budget& budget) {
+  Search search(work, budget);
+  const bool keep = worth_keeping(work.input, {0, scene.volume[1]}, budget);
+  const std::vector<Index> sizes =
+      work.slab > 0 ? std::vector{std::min(work.slab, scene.volume[0])} : part_sizes(scene.volume[0], 1, 64);
+  for (const Index slab : sizes) offer_projections(search, work, scene, slab, keep);
+  if (keep && !search.found()) offer_projections(search, work, scene, sizes.back(), false);
+  return search.best();
+}
+
+Plan cut_pass(const Workload& work, Range rows, const Budget& budget) {
+  Search search(work, budget);
+  const Index stored = bands_through(work.stages, rows).front().size();
+  const Index columns = work.stages.empty() ? work.input.shape[2] : work.stages.back()->output_shape()[1];
+  const Index image_bytes = std::max(stored * work.input.shape[2], rows.size() * columns) * size_of(work.dtype);
+  const auto bytes = [&](Place place, const Plan& plan) {
+    return search.feed_bytes(place, plan, plan.block, rows) + search.outlet_bytes(place, plan, plan.block);
+  };
+  const std::vector<Index> sizes = part_sizes(work.input.shape[0], work.output.alignment, 4);
+  // A block of large images still has one for every reader.
+  const Index most = std::max({pass_block_bytes / image_bytes, budget.threads, sizes.back()});
+  for (const Index block : sizes) {
+    if (block > most) continue;
+    const Plan plan{
+        .slabs = 1, .block = block, .batch = search.batch(block, image_bytes), .rows = stored, .read_once = true};
+    if (search.offer(plan, bytes, {.compute = 1, .write = 1, .parts = ceil_div(work.input.shape[0], block)})) break;
+  }
+  return search.best();
+}
+
+}  // namespace voxray
