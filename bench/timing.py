@@ -1,0 +1,39 @@
+"""How everything is timed and printed."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterable
+
+
+def median_ms(run: Callable[[], object], before: Callable[[], object] = lambda: None) -> float:
+    """The median of up to 15 runs after a warm-up. What takes over two seconds needs none, and runs once."""
+
+    def once() -> float:
+        before()
+        start = time.perf_counter()
+        run()
+        return time.perf_counter() - start
+
+    first = once()
+    if first > 2:
+        return 1e3 * first
+    times = [once()]
+    while len(times) < 15 and (sum(times) < 0.2 or (len(times) < 3 and sum(times) < 2)):
+        times.append(once())
+    return 1e3 * statistics.median(times)
+
+
+def figure(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def print_row(cells: Iterable[str]) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def print_header(*titles: str) -> None:
+    print()
+    print_row(titles)
+    print("|---" * len(titles) + "|")

@@ -1,0 +1,46 @@
+"""LEAP's side of each row. Its matched pair uses separable footprints; `backproject` and `fbp` are voxel-driven."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from leapctype import tomographicModels
+
+from rows import Row, Workload
+
+
+def _model(work: Workload, slices: int, rows: int) -> Any:
+    model = tomographicModels()
+    model.set_gpu(0)
+    columns = work.detector[-1]
+    detector = (work.views, rows, columns, work.pixel, work.pixel)
+    orbit = ((rows - 1) / 2, (columns - 1) / 2, work.angles_deg.astype(np.float32))
+    distances = (work.source_to_axis, 2 * work.source_to_axis)
+    height = 1.0
+    if work.tilt_deg:
+        source, center, u, v = (part.astype(np.float32) for part in np.split(work.geometry.vectors, 4, axis=1))
+        model.set_modularbeam(*detector, source, center, v / work.pixel, u / work.pixel)
+    elif not work.cone:
+        model.set_parallelbeam(*detector, *orbit)
+    elif len(work.volume) == 2:
+        model.set_fanbeam(*detector, *orbit, *distances)
+        height = work.pixel
+    else:
+        model.set_conebeam(*detector, *orbit, *distances, tiltAngle=work.roll_deg)
+    if work.arc:
+        model.set_curvedDetector()
+    model.set_volume(work.volume[-1], work.volume[-2], slices, 1.0, height)
+    model.set_diameterFOV(2.0 * max(work.volume))  # Or it leaves out the corners, which the others compute.
+    return model
+
+
+def prepare(row: Row, data: Any, out: Any) -> Callable[[], object] | None:
+    if row.operation not in ("backproject", "fbp", "project", "adjoint"):
+        return None
+    work = row.workload
+    volume, views = (data, out) if row.is_forward else (out, data)
+    volume, views = volume.reshape(-1, *work.volume[-2:]), views.reshape(work.views, -1, work.detector[-1])
+    model = _model(work, volume.shape[0], views.shape[1])
+    model.set_projector("VD" if row.operation in ("backproject", "fbp") else "SF")
+    call = {"fbp": model.FBP, "project": model.project}.get(row.operation, model.backproject)
+    return lambda: call(views, volume)

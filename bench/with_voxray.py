@@ -1,0 +1,39 @@
+"""voxray's side of each row, and the check of its result."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+import voxray as vx
+from rows import ITERATIONS, Row
+
+
+def _call(operation: str, geometry: vx.Geometry, grid: vx.Grid) -> Callable[..., Any]:
+    if operation in ("backproject", "fbp"):
+        return lambda data, out=None: getattr(vx, operation)(data, geometry, grid, out=out)
+    if operation == "interpolated":
+        return vx.Projector(geometry, grid, model="interpolated")
+    projector = vx.Projector(geometry, grid, adjoint="fast" if operation == "sirt" else "exact")
+    if operation in ("sirt", "cgls"):
+        return lambda data, out=None: vx.solve(projector, data, method=operation, iterations=ITERATIONS, out=out)
+    return projector if operation == "project" else projector.T
+
+
+def prepare(row: Row, data: Any, out: Any) -> Callable[[], object]:
+    call = _call(row.operation, row.workload.geometry, row.workload.grid)
+    return lambda: call(data, out=out)
+
+
+def error(row: Row, data: Any, out: Any) -> float | None:
+    """Relative L2 distance from the plain float64 kernels, on two views or on a few slices or rows of voxels."""
+    if row.operation in ("sirt", "cgls"):
+        return None
+    work = row.workload
+    geometry, grid = work.geometry, work.grid
+    count = work.views if row.is_forward else work.volume[0]
+    part = slice(count * 7 // 8, count * 7 // 8 + 2)
+    call = _call(row.operation, geometry[part], grid) if row.is_forward else _call(row.operation, geometry, grid[part])
+    want = call(torch.as_tensor(data).cuda().double())
+    got = torch.as_tensor(out[(*(slice(None) for _ in work.batch), part)]).cuda()
+    return float((got - want).norm() / want.norm())
