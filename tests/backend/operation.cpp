@@ -24,13 +24,6 @@ struct Framed {
   }
 };
 
-Array download(Queue& queue, ConstArrayView array) {
-  Array result(array.shape, array.dtype);
-  queue.copy(result, array);
-  queue.finish();
-  return result;
-}
-
 Index numbers_in(ConstArrayView array) {
   Index numbers = 0;
   for (Index k = 0; k < array.shape[0]; ++k)
@@ -40,6 +33,13 @@ Index numbers_in(ConstArrayView array) {
 }
 
 }  // namespace
+
+Array download(Queue& queue, ConstArrayView array) {
+  Array result(array.shape, array.dtype);
+  queue.copy(result, array);
+  queue.finish();
+  return result;
+}
 
 Array Operation::run(Device& device, const Scene& scene, ConstArrayView input, const Call& call) const {
   const auto queue = device.queue();
@@ -82,9 +82,9 @@ void for_each_variant(Device& device, const std::function<void(Device&)>& body) 
   body(device);
   if (device.place().is_host()) return;
   const auto& gpu = static_cast<const cuda::Gpu&>(device);
-  for (const cuda::Limits limits : {cuda::Limits{64 * 1024, false}, cuda::Limits{99 * 1024, true}}) {
-    if (limits.shared_memory >= gpu.limits().shared_memory) continue;
-    SCOPED_TRACE("restricted to " + std::to_string(limits.shared_memory / 1024) + " KB of shared memory");
+  for (const cuda::Limits limits : {cuda::Limits{64 << 10, false}, {99 << 10, true}, {1 << 20, true}}) {
+    if (limits.ampere && !gpu.limits().ampere) continue;
+    SCOPED_TRACE("restricted to " + std::to_string(limits.shared_memory >> 10) + " KB of shared memory");
     body(*gpu.restricted(limits));
   }
 }

@@ -10,6 +10,8 @@
 
 namespace voxray::testing {
 
+Array download(Queue& queue, ConstArrayView array);
+
 /// How a plan is called. None of it should change the result.
 struct Call {
   Index views_per_run = 0;  ///< Zero means all.

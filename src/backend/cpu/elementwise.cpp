@@ -23,7 +23,8 @@ constexpr Index most_tasks = 1024, least_task = 512;
 /// Calls `body(task, k, j, columns)` for every row, or part of a row, of every task.
 template <class Body>
 void for_each_run(const Shape& extent, const Body& body) {
-  const Index total = count(extent), size = round_up(ceil_div(total, most_tasks), least_task);
+  // A functor with one index per row loops over the row itself, and is worth a task.
+  const Index total = count(extent), size = round_up(ceil_div(total, most_tasks), extent[2] == 1 ? 1 : least_task);
   if (total == 0) return;
   parallel_for(ceil_div(total, size), [&](Index task) {
     const Index row = task * size / extent[2];
