@@ -17,7 +17,7 @@ namespace {
 TEST(ParallelFor, RunsEveryTaskOnceEvenWhenNested) {
   std::vector<std::atomic<int>> visits(40 * 50);
   parallel_for(40, [&](Index outer) { parallel_for(50, [&](Index inner) { ++visits[outer * 50 + inner]; }); });
-  EXPECT_EQ(std::ranges::count(visits, 1), std::ssize(visits));
+  for (const auto& visit : visits) ASSERT_EQ(visit.load(), 1);
 }
 
 TEST(ParallelFor, NeverSharesAWorkerBetweenRunningTasks) {

@@ -3,39 +3,25 @@
 
 #include "backend/cpu/plans.hpp"
 #include "backend/cpu/targets.hpp"
-#include "core/parallel.hpp"
+#include "backend/cpu/tiles.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/convolution.cpp"
 #include <hwy/foreach_target.h>
 
 #include "backend/cpu/fft-inl.hpp"
-#include "backend/cpu/transpose-inl.hpp"
+#include "backend/cpu/simd-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxray::cpu::HWY_NAMESPACE {
 namespace {
-
-/// Room for one Fft's signals for each worker.
-template <class T>
-class Workspace {
- public:
-  Workspace(Index tasks, Index length)
-      : memory_({std::min<Index>(tasks, thread_count()), length, Fft<T>::pitch}, dtype_of<T>()) {}
-
-  T* of(int worker) const { return memory_.as<T>() + worker * memory_.strides[0]; }
-
- private:
-  Array memory_;
-};
 
 template <class T>
 class RowConvolution final : public Convolution {
   static constexpr Index pitch = Fft<T>::pitch;
 
  public:
-  RowConvolution(Index rows, Index length, std::span<const double> response)
-      : fft_(length), workspace_(ceil_div(rows, pitch), length) {
+  RowConvolution(Index length, std::span<const double> response) : fft_(length), workspace_(length * pitch) {
     for (Index position = 0; position < length; ++position) {
       const Index frequency = fft_.frequency(position);
       gain_.push_back(static_cast<T>(response[std::min(frequency, length - frequency)] / length));
@@ -43,31 +29,28 @@ class RowConvolution final : public Convolution {
   }
 
   void run(Queue& /*queue*/, ArrayView images) override {
-    parallel_for_workers(ceil_div(images.shape[0], pitch), [this, &images](Index task, int worker) {
+    workspace_.parallel_for(ceil_div(images.shape[0], pitch), [this, &images](Index task, T* signals) {
       filter(static_cast<T*>(images.data) + task * pitch * std::ssize(gain_),
-             std::min(pitch, images.shape[0] - task * pitch), workspace_.of(worker));
+             std::min(pitch, images.shape[0] - task * pitch), signals);
     });
   }
 
  private:
   void filter(T* first, Index rows, T* signals) const {
-    constexpr Index piece = 64;
     const Index length = std::ssize(gain_);
     if (rows < pitch) std::fill_n(signals, length * pitch, T{});
-    for (Index i = 0; i < length; i += piece)
-      transpose(first + i, length, rows, std::min(piece, length - i), signals + i * pitch, pitch);
+    transpose(first, length, rows, length, signals, pitch);
     fft_.forward(signals);
     for (Index i = 0; i < length; ++i) {
       const T gain = gain_[i];
       for (Index lane = 0; lane < pitch; ++lane) signals[i * pitch + lane] *= gain;
     }
     fft_.backward(signals);
-    for (Index i = 0; i < length; i += piece)
-      transpose(signals + i * pitch, pitch, std::min(piece, length - i), rows, first + i, length);
+    transpose(signals, pitch, length, rows, first, length);
   }
 
   Fft<T> fft_;
-  Workspace<T> workspace_;
+  PerWorker<T> workspace_;
   std::vector<T> gain_;
 };
 
@@ -82,7 +65,7 @@ class ImageConvolution final : public Convolution {
         columns_(columns),
         along_(columns),
         down_(rows),
-        workspace_(ceil_div(std::max(rows, columns), lanes), std::max(rows, columns)),
+        workspace_(std::max(rows, columns) * pitch),
         gain_(rows * columns),
         partner_(rows * columns) {
     std::vector<Index> across(columns);
@@ -102,14 +85,13 @@ class ImageConvolution final : public Convolution {
       const bool alone = k + 1 == images.shape[0];
       if (alone) std::ranges::fill(partner_, T{});
       const Pair pair{first, alone ? partner_.data() : first + rows_ * columns_};
-      parallel_for_workers(ceil_div(rows_, lanes), [this, &pair](Index task, int worker) {
-        transform_rows<false>(pair, task * lanes, workspace_.of(worker));
+      workspace_.parallel_for(ceil_div(rows_, lanes), [this, &pair](Index task, T* signals) {
+        transform_rows<false>(pair, task * lanes, signals);
       });
-      parallel_for_workers(ceil_div(columns_, lanes), [this, &pair](Index task, int worker) {
-        filter_columns(pair, task * lanes, workspace_.of(worker));
-      });
-      parallel_for_workers(ceil_div(rows_, lanes), [this, &pair](Index task, int worker) {
-        transform_rows<true>(pair, task * lanes, workspace_.of(worker));
+      workspace_.parallel_for(ceil_div(columns_, lanes),
+                              [this, &pair](Index task, T* signals) { filter_columns(pair, task * lanes, signals); });
+      workspace_.parallel_for(ceil_div(rows_, lanes), [this, &pair](Index task, T* signals) {
+        transform_rows<true>(pair, task * lanes, signals);
       });
     }
   }
@@ -144,13 +126,13 @@ class ImageConvolution final : public Convolution {
 
   Index rows_, columns_;
   Fft<T> along_, down_;
-  Workspace<T> workspace_;
+  PerWorker<T> workspace_;
   std::vector<T> gain_, partner_;
 };
 
 template <class T>
 std::unique_ptr<Convolution> plan(const Shape& shape, std::span<const double> response) {
-  if (shape[1] == 1) return std::make_unique<RowConvolution<T>>(shape[0], shape[2], response);
+  if (shape[1] == 1) return std::make_unique<RowConvolution<T>>(shape[2], response);
   return std::make_unique<ImageConvolution<T>>(shape[1], shape[2], response);
 }
 

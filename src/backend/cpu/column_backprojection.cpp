@@ -1,0 +1,131 @@
+// Voxel-driven back-projection of upright scenes. A task owns a Tile. For each of its lines of voxels, it works out
+// where they land in a batch of views at once, in double, and then sums those views a vector of voxels at a time.
+#include "backend/cpu/landing.hpp"
+#include "backend/cpu/plans.hpp"
+#include "backend/cpu/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backend/cpu/column_backprojection.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backend/cpu/lines-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace voxray::cpu::HWY_NAMESPACE {
+namespace {
+
+/// A batch's poses side by side, about a tile's first voxel. It repeats the last one if it has to.
+struct alignas(64) Poses {
+  /// One of a, b and d.
+  struct Coordinate {
+    double first[Batch::size], per_x[Batch::size], per_y[Batch::size];
+
+    void set(int k, Vec3 dual, Vec3 offset) {
+      first[k] = dot(dual, offset);
+      per_x[k] = dual.x;
+      per_y[k] = dual.y;
+    }
+    HWY_INLINE double at(int k, double x, double y) const { return first[k] + x * per_x[k] + y * per_y[k]; }
+  };
+
+  Coordinate a, b, d;
+  double b_per_z[Batch::size], row0[Batch::size], column0[Batch::size], arc_pitch[Batch::size], weight[Batch::size];
+  double offset[Batch::size];  ///< Of the packed view.
+
+  Poses(std::span<const Pose> poses, Index first, const Box& box, Index view_size) {
+    const Vec3 corner{static_cast<double>(box[2].begin), static_cast<double>(box[1].begin),
+                      static_cast<double>(box[0].begin)};
+    for (int k = 0; k < Batch::size; ++k) {
+      const Index view = std::min(first + k, std::ssize(poses) - 1);
+      const Pose& pose = poses[view];
+      a.set(k, pose.to_a, corner - pose.origin);
+      b.set(k, pose.to_b, corner - pose.origin);
+      d.set(k, pose.to_d, corner - pose.origin);
+      b_per_z[k] = pose.to_b.z;
+      row0[k] = pose.row0;
+      column0[k] = pose.column0;
+      arc_pitch[k] = pose.arc_pitch;
+      weight[k] = pose.weight;
+      offset[k] = static_cast<double>(view * view_size);
+    }
+  }
+};
+
+template <Optics optics>
+class ColumnBackprojection final : public Backprojection {
+ public:
+  ColumnBackprojection(const Scene& scene, Index views, Index scratch_bytes)
+      : scene_(scene),
+        in_step_(rows_are_slices(scene)),
+        lines_(scene.rows, scene.columns, std::min(views, views_per_pass), scratch_bytes) {}
+
+  void run(Queue& /*queue*/, ConstArrayView projections, Range views, ArrayView volume, Write write) override {
+    const Tiling tiling = Tile::tiling(scene_.volume);
+    in_passes(views.size(), lines_.capacity(), write, [&](Range part, Write pass_write) {
+      lines_.pack(projections.part(0, part));
+      const auto poses = std::span<const Pose>(scene_.poses).subspan(views.begin + part.begin, part.size());
+      tiles_.parallel_for(tiling.tiles(), [&](Index task, float* scratch) {
+        const Tile tile(tiling[task], scratch);
+        for (Index first = 0; first < part.size(); first += Batch::size)
+          add_views(tile, Poses(poses, first, tile.box, scene_.columns * lines_.pitch),
+                    std::min<Index>(Batch::size, part.size() - first));
+        tile.write_to(volume, pass_write);
+      });
+    });
+  }
+
+ private:
+  void add_views(const Tile& tile, const Poses& poses, int count) const {
+    const auto [slices, ys, xs] = tile.box;
+    const double columns = scene_.columns, pitch = lines_.pitch;
+    const bool single_fan = scene_.single_fan;
+    Batch batch;
+    batch.to_second = columns > 1 ? lines_.pitch : 0;
+    for (Index y = 0; y < ys.size(); ++y)
+      for (Index x = 0; x < xs.size(); ++x) {
+        for (int k = 0; k < Batch::size; ++k) {
+          const Landing spot = land<optics>(poses.a.at(k, x, y), poses.d.at(k, x, y), poses.arc_pitch[k]);
+          batch.start[k] = poses.row0[k] + poses.b.at(k, x, y) * spot.closeness;
+          batch.step[k] = poses.b_per_z[k] * spot.closeness;
+          batch.set_pair(k, poses.column0[k] + spot.across, poses.weight[k] * spot.weight(single_fan), columns,
+                         poses.offset[k], pitch);
+        }
+        gather(batch, count, lines_, in_step_, tile.line(ys.begin + y, xs.begin + x), slices.size());
+      }
+  }
+
+  Scene scene_;
+  bool in_step_;
+  Lines lines_;
+  PerWorker<float> tiles_{Tile::elements};
+};
+
+}  // namespace
+
+std::unique_ptr<Backprojection> plan_column_backprojection(const Scene& scene, Index views, Index scratch_bytes) {
+  if (scene.kind == SceneClass::general || scene.volume[0] < shortest_line ||
+      !Lines::can_hold(scene.rows, scene.columns))
+    return nullptr;
+  for (const Pose& pose : scene.poses) {
+    const double nearest = depths_of(scene, pose).low;
+    if (nearest <= 0 || window_for(std::abs(pose.to_b.z) / nearest, 2) > widest_window) return nullptr;
+  }
+  return with_optics(scene.optics, [&]<Optics optics>() -> std::unique_ptr<Backprojection> {
+    return std::make_unique<ColumnBackprojection<optics>>(scene, views, scratch_bytes);
+  });
+}
+
+}  // namespace voxray::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace voxray::cpu {
+
+HWY_EXPORT(plan_column_backprojection);
+
+std::unique_ptr<Backprojection> column_backprojection(const Scene& scene, Index views, Index scratch_bytes) {
+  return HWY_DYNAMIC_DISPATCH(plan_column_backprojection)(scene, views, scratch_bytes);
+}
+
+}  // namespace voxray::cpu
+#endif

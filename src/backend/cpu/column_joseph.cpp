@@ -1,0 +1,297 @@
+// Joseph's method and its transpose for upright scenes. The rays of a detector column form a sheet, which crosses each
+// plane of the volume between two lines of voxels. Going forward, a task owns some columns of a few views, and sums a
+// batch of planes at a time. The transpose owns a Tile, and spreads each column over the planes that it crosses there.
+#include <atomic>
+#include <vector>
+
+#include "backend/common/plain_projection.hpp"
+#include "backend/cpu/plans.hpp"
+#include "backend/cpu/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backend/cpu/column_joseph.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backend/cpu/lines-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace voxray::cpu::HWY_NAMESPACE {
+namespace {
+
+/// A linear function of the plane's index.
+struct Linear {
+  double first = 0, slope = 0;
+
+  HWY_INLINE double operator()(double plane) const { return first + plane * slope; }
+};
+
+/// Row r crosses a plane at `side` along the other of x and y, and at the height `z + r * z_per_row`.
+struct Sheet {
+  int axis = 0;
+  Linear side, z, z_per_row;
+
+  Sheet() = default;
+
+  Sheet(const Pose& pose, Optics optics, Index column) {
+    const Ray ray = ray_through(pose, optics, 0, static_cast<double>(column));
+    axis = major_axis(ray.along);
+    const Vec3 slope = ray.along / ray.along[axis], first = ray.from - ray.from[axis] * slope;
+    side = {first[1 - axis], slope[1 - axis]};
+    z = {first.z, slope.z};
+    const double spread = pose.v.z / ray.along[axis];
+    z_per_row = optics == Optics::parallel ? Linear{pose.v.z - pose.v[axis] * slope.z, 0}
+                                           : Linear{-ray.from[axis] * spread, spread};
+  }
+
+  /// Multiplies the values of some rows by their rays' length from plane to plane, in mm.
+  void weigh(float* values, Range rows, Vec3 voxel) const {
+    const auto level = static_cast<float>(std::pow(voxel[axis], 2) + std::pow(side.slope * voxel[1 - axis], 2));
+    const auto first = static_cast<float>((z.slope + rows.begin * z_per_row.slope) * voxel.z);
+    const auto per_row = static_cast<float>(z_per_row.slope * voxel.z);
+    for (int i = 0; i < static_cast<int>(rows.size()); ++i) {
+      const float rise = first + i * per_row;
+      values[i] *= std::sqrt(level + rise * rise);
+    }
+  }
+};
+
+/// Bounds on |z_per_row| in the volume. They are empty if the scene's rays do not form such sheets, or the source may
+/// lie among the voxels.
+Interval heights_of_a_row(const Scene& scene) {
+  if (scene.kind == SceneClass::general) return {};
+  std::atomic<bool> steep = false;
+  parallel_for(scene.views(), [&](Index view) {
+    const Pose& pose = scene.poses[view];
+    const Vec3 up = scene.optics == Optics::parallel ? Vec3{} : (scene.rows - 1.0) * pose.v;
+    for (Index column = 0; column < (scene.optics == Optics::parallel ? 1 : scene.columns); ++column) {
+      const Vec3 along = ray_through(pose, scene.optics, 0, static_cast<double>(column)).along;
+      if (major_axis(along) == 2 || major_axis(along + up) == 2) steep = true;
+    }
+  });
+  if (steep) return {};
+  Interval heights;
+  for (const Pose& pose : scene.poses) {
+    const Interval depths = depths_of(scene, pose);
+    if (depths.low <= 0) return {};
+    heights.include(depths.low / std::abs(pose.to_b.z));
+    heights.include(depths.high / std::abs(pose.to_b.z));
+  }
+  return heights;
+}
+
+class ColumnJoseph final : public Projection {
+  static constexpr Index task_views = 4, task_columns = 32, pitch = Tile::pitch;
+
+ public:
+  ColumnJoseph(const Scene& scene, Index scratch_bytes)
+      : scene_(scene),
+        in_step_(rows_are_slices(scene)),
+        lines_(scene.volume[0], scene.volume[2], scene.volume[1], scratch_bytes) {}
+
+  void run(Queue& /*queue*/, ConstArrayView volume, Range views, ArrayView projections, Write write) override {
+    // Neighbouring tasks differ in their views alone, and so read much the same voxels.
+    const Tiling tiling{{scene_.rows, scene_.columns, views.size()},
+                        {Tile::tiling({scene_.rows, 1, 1}).size[0], task_columns, task_views}};
+    std::swap(volume.shape[0], volume.shape[1]);
+    std::swap(volume.strides[0], volume.strides[1]);
+    in_passes(scene_.volume[1], lines_.capacity(), write, [&](Range ys, Write pass_write) {
+      lines_.pack(volume.part(0, ys));
+      sums_.parallel_for(tiling.tiles(), [&](Index task, float* sums) {
+        project(tiling[task], &scene_.poses[views.begin], ys, sums, projections, pass_write);
+      });
+    });
+  }
+
+ private:
+  void project(const Box& box, const Pose* poses, Range ys, float* sums, const Span<float>& projections,
+               Write write) const {
+    const auto [rows, columns, views] = box;
+    const Index count = views.size() * columns.size();
+    std::array<Sheet, task_views * task_columns> sheets;
+    for (Index n = 0; n < count; ++n) {
+      sheets[n] = Sheet(poses[views.begin + n / columns.size()], scene_.optics, columns.begin + n % columns.size());
+      std::fill_n(sums + n * pitch, round_up(rows.size(), lanes), 0.0F);
+    }
+    const std::array<Range, 2> held{Range{0, scene_.volume[2]}, ys};
+    for (const int axis : {0, 1})
+      for (Index first = held[axis].begin; first < held[axis].end; first += Batch::size)
+        for (Index n = 0; n < count; ++n)
+          if (sheets[n].axis == axis) add_planes(sheets[n], held, first, rows, sums + n * pitch);
+    for (Index n = 0; n < count; ++n) sheets[n].weigh(sums + n * pitch, rows, scene_.voxel);
+    for (Index view = 0; view < views.size(); ++view)
+      transpose(sums + view * columns.size() * pitch, pitch, columns.size(), rows.size(),
+                &projections(views.begin + view, rows.begin, columns.begin), projections.row_stride, write);
+  }
+
+  /// `held` is the part of x and of y that is packed.
+  void add_planes(Sheet sheet, const std::array<Range, 2>& held, Index first, Range rows, float* sums) const {
+    const Range planes = held[sheet.axis], sides = held[1 - sheet.axis];
+    const double entry = sheet.side(first), exit = sheet.side(first + Batch::size - 1);
+    if (std::max(entry, exit) <= sides.begin - 1 || std::min(entry, exit) >= sides.end) return;
+    const std::array<Index, 2> strides{lines_.pitch, lines_.pitch * scene_.volume[2]};
+    const double along = strides[sheet.axis], across = strides[1 - sheet.axis], last = planes.end - 1;
+    Batch batch;
+    batch.to_second = sides.size() > 1 ? strides[1 - sheet.axis] : 0;
+    for (int k = 0; k < Batch::size; ++k) {
+      const double plane = std::min(static_cast<double>(first) + k, last);
+      batch.step[k] = sheet.z_per_row(plane);
+      batch.start[k] = sheet.z(plane) + rows.begin * batch.step[k];
+      batch.set_pair(k, sheet.side(plane) - sides.begin, 1, sides.size(), (plane - planes.begin) * along, across);
+    }
+    gather(batch, std::min<Index>(Batch::size, planes.end - first), lines_, in_step_, sums, rows.size());
+  }
+
+  Scene scene_;
+  bool in_step_;
+  Lines lines_;
+  PerWorker<float> sums_{task_views * task_columns * pitch};
+};
+
+HWY_INLINE void add_to_pair(const Batch& batch, Index k, Floats values, float* sums) {
+  float *first = sums + batch.offset[k], *second = first + batch.to_second;
+  hn::Store(hn::MulAdd(all(batch.first_weight[k]), values, hn::Load(floats, first)), floats, first);
+  hn::Store(hn::MulAdd(all(batch.second_weight[k]), values, hn::Load(floats, second)), floats, second);
+}
+
+/// The transpose of `add_samples`. A voxel takes the rows within one step of where it lands, which are `taps` at most.
+template <int vectors, int fixed_taps = 0>
+void spread(const Batch& batch, const float* line, Index length, float* sums, Index count, int taps = fixed_taps) {
+  alignas(64) float steps[Batch::size], heights[Batch::size];
+  for (int k = 0; k < Batch::size; ++k) {
+    steps[k] = static_cast<float>(batch.step[k]);
+    heights[k] = 1 / std::abs(steps[k]);
+  }
+  for (Index i = 0; i < count; i += lanes) {
+    const Places places(batch, i, length, 1);
+    for (Index k = batch.begin; k < batch.end; ++k) {
+      const auto window = Window<vectors>::at(line + places.window[k]);
+      const Floats edge = hn::MulAdd(hn::Iota(floats, 0), all(steps[k]), all(places.within[k]));
+      Ints index = truncate(edge);
+      // In voxels, from the lower end of the voxel's reach: a row's weight rises up to 1, and falls again up to 2.
+      Floats height = (hn::ConvertTo(floats, index) - edge) * all(heights[k]), sum = hn::Zero(floats);
+      for (int tap = 0; tap < (fixed_taps ? fixed_taps : taps); ++tap) {
+        index += hn::Set(ints, 1);
+        height += all(heights[k]);
+        sum = hn::MulAdd(hn::Max(hn::Min(height, all(2) - height), hn::Zero(floats)), window[index], sum);
+      }
+      add_to_pair(batch, k, sum, sums + i);
+    }
+  }
+}
+
+int taps_for(double step) { return static_cast<int>(std::ceil(2 * step)); }
+
+class ColumnJosephAdjoint final : public Backprojection {
+ public:
+  ColumnJosephAdjoint(const Scene& scene, Index views, Index scratch_bytes)
+      : scene_(scene),
+        in_step_(rows_are_slices(scene)),
+        lines_(scene.rows, scene.columns,
+               std::min({views, views_per_pass, scratch_bytes / 4 / static_cast<Index>(scene.columns * sizeof(Sheet))}),
+               scratch_bytes / 4 * 3),
+        sheets_(lines_.capacity() * scene.columns) {}
+
+  void run(Queue& /*queue*/, ConstArrayView projections, Range views, ArrayView volume, Write write) override {
+    const Tiling tiling = Tile::tiling(scene_.volume);
+    in_passes(views.size(), lines_.capacity(), write, [&](Range part, Write pass_write) {
+      const Pose* poses = scene_.poses.data() + views.begin + part.begin;
+      lines_.pack(projections.part(0, part), [&](Index view, Index column) {
+        Sheet& sheet = sheets_[view * scene_.columns + column] = Sheet(poses[view], scene_.optics, column);
+        sheet.weigh(lines_.line(view, column), {0, scene_.rows}, scene_.voxel);
+      });
+      tiles_.parallel_for(tiling.tiles(), [&](Index task, float* scratch) {
+        const Tile tile(tiling[task], scratch);
+        for (Index view = 0; view < part.size(); ++view) {
+          const Range columns =
+              plain::pixels_in(footprint(poses[view], scene_.optics, tile.box).columns, scene_.columns);
+          for (Index column = columns.begin; column < columns.end; ++column)
+            add_column(tile, sheets_[view * scene_.columns + column], lines_.line(view, column));
+        }
+        tile.write_to(volume, pass_write);
+      });
+    });
+  }
+
+ private:
+  void add_column(const Tile& tile, Sheet sheet, const float* line) const {
+    const Range slices = tile.box[0], planes = tile.box[2 - sheet.axis], sides = tile.box[1 + sheet.axis];
+    constexpr std::array<Index, 2> strides{Tile::pitch, Tile::pitch * Tile::across};
+    const double along = strides[sheet.axis], across = strides[1 - sheet.axis], last = planes.end - 1;
+    Batch batch;
+    batch.to_second = strides[1 - sheet.axis];
+    for (int k = 0; k < Batch::size; ++k) {
+      const double plane = std::min(static_cast<double>(planes.begin) + k, last);
+      batch.step[k] = 1 / sheet.z_per_row(plane);
+      batch.start[k] = (slices.begin - sheet.z(plane)) * batch.step[k];
+      batch.set_pair(k, sheet.side(plane) - sides.begin, 1, sides.size(), k * along, across);
+    }
+    const Index count = slices.size(), length = lines_.length;
+    const double step = batch.trim(planes.size(), count, length);
+    if (batch.begin == batch.end) return;
+    if (in_step_) {
+      const auto shift = static_cast<Index>(std::rint(batch.start[batch.begin]));
+      for (Index i = 0; i < count; i += lanes) {
+        const Floats values = hn::LoadU(floats, line + std::clamp<Index>(shift + i, -lanes, length));
+        for (Index k = batch.begin; k < batch.end; ++k) add_to_pair(batch, k, values, tile.sums + i);
+      }
+      return;
+    }
+    const int taps = taps_for(step);
+    const double window = window_for(step, taps + 1);
+    if (window <= lanes && taps <= 2)
+      spread<1, 2>(batch, line, length, tile.sums, count);
+    else if (window <= 2 * lanes && taps <= 2)
+      spread<2, 2>(batch, line, length, tile.sums, count);
+    else if (window <= 2 * lanes && taps == 3)
+      spread<2, 3>(batch, line, length, tile.sums, count);
+    else
+      spread<4>(batch, line, length, tile.sums, count, taps);
+  }
+
+  Scene scene_;
+  bool in_step_;
+  Lines lines_;
+  std::vector<Sheet> sheets_;
+  PerWorker<float> tiles_{Tile::elements};
+};
+
+}  // namespace
+
+std::unique_ptr<Projection> plan_column_joseph(const Scene& scene, Index scratch_bytes) {
+  if (scene.rows < shortest_line || !Lines::can_hold(scene.volume[0], scene.volume[2])) return nullptr;
+  const Interval heights = heights_of_a_row(scene);
+  if (heights.low > heights.high || window_for(heights.high, 2) > widest_window) return nullptr;
+  return std::make_unique<ColumnJoseph>(scene, scratch_bytes);
+}
+
+std::unique_ptr<Backprojection> plan_column_joseph_adjoint(const Scene& scene, Index views, Index scratch_bytes) {
+  if (scene.volume[0] < shortest_line || !Lines::can_hold(scene.rows, scene.columns)) return nullptr;
+  const Interval heights = heights_of_a_row(scene);
+  // Where rows are far apart, a float could not place a voxel finely enough between them.
+  constexpr double most_height = 16;
+  const double step = 1.001 / heights.low;
+  if (heights.low > heights.high || heights.high > most_height ||
+      window_for(step, std::ceil(2 * step) + 1) > widest_window)
+    return nullptr;
+  return std::make_unique<ColumnJosephAdjoint>(scene, views, scratch_bytes);
+}
+
+}  // namespace voxray::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace voxray::cpu {
+
+HWY_EXPORT(plan_column_joseph);
+HWY_EXPORT(plan_column_joseph_adjoint);
+
+std::unique_ptr<Projection> column_joseph(const Scene& scene, Index scratch_bytes) {
+  return HWY_DYNAMIC_DISPATCH(plan_column_joseph)(scene, scratch_bytes);
+}
+
+std::unique_ptr<Backprojection> column_joseph_adjoint(const Scene& scene, Index views, Index scratch_bytes) {
+  return HWY_DYNAMIC_DISPATCH(plan_column_joseph_adjoint)(scene, views, scratch_bytes);
+}
+
+}  // namespace voxray::cpu
+#endif

@@ -1,0 +1,240 @@
+// The inner loops for upright scenes, where a line of voxels along z and a column of pixels map onto each other in
+// equal steps. Both are stored contiguously, so a vector's samples lie in one Window. Compiled once for each
+// instruction set.
+#if defined(VOXRAY_CPU_LINES) == defined(HWY_TARGET_TOGGLE)
+#ifdef VOXRAY_CPU_LINES
+#undef VOXRAY_CPU_LINES
+#else
+#define VOXRAY_CPU_LINES
+#endif
+
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+#include "backend/common/span.hpp"
+#include "backend/cpu/simd-inl.hpp"
+#include "backend/cpu/tiles.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace voxray::cpu::HWY_NAMESPACE {
+
+inline constexpr int widest_window = 4 * lanes;
+
+/// With fewer slices or rows than this, vectors along z are too empty.
+inline constexpr Index shortest_line = 4;
+
+/// How many values a window must hold for a vector of samples `step` apart, each of which reads `taps` values.
+HWY_INLINE double window_for(double step, double taps) { return (lanes - 1) * step + taps; }
+
+/// The columns of some images, each stored contiguously, with a window's width of zeros between them.
+class Lines {
+ public:
+  /// For as many images as fit in `bytes` and in 32-bit offsets, from one up to `most`.
+  Lines(Index rows, Index columns, Index most, Index bytes)
+      : length(rows),
+        pitch(pitch_for(rows)),
+        columns_(columns),
+        capacity_(std::max<Index>(std::min(std::min<Index>(bytes / 4, INT32_MAX) / (columns * pitch), most), 1)),
+        memory_({1, 1, widest_window + capacity_ * columns * pitch}) {
+    std::fill_n(memory_.as<float>(), widest_window, 0.0F);
+  }
+
+  static bool can_hold(Index rows, Index columns) { return pitch_for(rows) * columns < INT32_MAX; }
+
+  Index capacity() const { return capacity_; }
+  float* data() const { return static_cast<float*>(memory_.data) + widest_window; }
+  float* line(Index image, Index column) const { return data() + (image * columns_ + column) * pitch; }
+
+  /// Then calls `finish(image, column)` on each line, while it is in the cache.
+  template <class Finish>
+  void pack(const Span<const float>& images, const Finish& finish) {
+    const Tiling strips{{images.images, 1, columns_}, {1, 1, 64}};
+    parallel_for(strips.tiles(), [&](Index strip) {
+      const auto [image, unused, columns] = strips[strip];
+      transpose(&images(image.begin, 0, columns.begin), images.row_stride, length, columns.size(),
+                line(image.begin, columns.begin), pitch);
+      for (Index column = columns.begin; column < columns.end; ++column) {
+        std::fill_n(line(image.begin, column) + length, pitch - length, 0.0F);
+        finish(image.begin, column);
+      }
+    });
+  }
+
+  void pack(const Span<const float>& images) {
+    pack(images, [](Index /*image*/, Index /*column*/) {});
+  }
+
+  const Index length, pitch;
+
+ private:
+  /// An odd number of cache lines, which spreads neighbours over the cache's sets.
+  static Index pitch_for(Index rows) { return 16 * (ceil_div(rows + widest_window, 16) | 1); }
+
+  Index columns_, capacity_;
+  Array memory_;
+};
+
+/// One line's part in some views, or in some planes of the volume. In each it meets a pair of neighbouring lines, and
+/// element i of the lines that are written lies at `start + i * step` on those that are read.
+struct alignas(64) Batch {
+  static constexpr int size = 16;
+
+  double start[size], step[size];
+  float first_weight[size], second_weight[size];
+  std::int32_t offset[size];  ///< Of the pair's first line.
+  Index to_second = 0;
+  int begin = 0, end = 0;  ///< Outside these, the weights are zero.
+
+  /// Interpolates linearly at `position` among `count` lines, which are `stride` apart from `first` on.
+  HWY_INLINE void set_pair(int k, double position, double weight, double count, double first, double stride) {
+    const double left = std::min(std::max(std::floor(position), 0.0), std::max(count - 2, 0.0));
+    const double second = count > 1 ? weight : 0;
+    first_weight[k] = static_cast<float>(weight * std::max(1 - std::abs(position - left), 0.0));
+    second_weight[k] = static_cast<float>(second * std::max(1 - std::abs(position - left - 1), 0.0));
+    offset[k] = static_cast<std::int32_t>(first + left * stride);
+  }
+
+  /// Sets `begin` and `end`, for `written` elements that read lines of `length`, and returns the largest step.
+  HWY_INLINE float trim(int count, Index written, Index length) {
+    std::uint32_t needed = 0;
+    std::int32_t largest = 0;  // Positive floats order as their bits do, and a maximum of integers vectorises.
+    for (int k = 0; k < size; ++k) {
+      const double reach = std::abs(step[k]) * (0.5 * written + 1) + 0.5 * length + 1;
+      const bool meets = std::abs(start[k] + 0.5 * written * step[k] - 0.5 * length) < reach;
+      const int need = (k < count) & meets & (first_weight[k] + second_weight[k] != 0);
+      needed |= static_cast<std::uint32_t>(need) << k;
+      largest = std::max(largest, std::bit_cast<std::int32_t>(static_cast<float>(std::abs(step[k]))) & -need);
+    }
+    end = std::bit_width(needed);
+    begin = std::min(std::countr_zero(needed), end);
+    return std::bit_cast<float>(largest);
+  }
+};
+
+/// Where a window starts for each member of a batch, and where in it the vector's first sample lies.
+struct alignas(64) Places {
+  std::int32_t window[Batch::size];
+  float within[Batch::size];
+
+  /// A window that lies wholly outside its line moves to the zeros beside it.
+  HWY_INLINE Places(const Batch& batch, Index element, Index length, double reach) {
+    for (int k = 0; k < Batch::size; ++k) {
+      const double step = batch.step[k], at = batch.start[k] + element * step - reach * std::abs(step);
+      const double first = std::floor(at + std::min(step * (lanes - 1), 0.0));
+      within[k] = static_cast<float>(at - first);
+      window[k] = static_cast<std::int32_t>(std::min<double>(std::max<double>(first, -widest_window), length));
+    }
+  }
+};
+
+template <int vectors>
+void add_samples(const Batch& batch, const Lines& lines, float* sums, Index count) {
+  alignas(64) float steps[Batch::size];
+  std::copy_n(batch.step, Batch::size, steps);
+  const float* const data = lines.data();
+  const Index to_second = batch.to_second;
+  for (Index i = 0; i < count; i += lanes) {
+    Places places(batch, i, lines.length, 0);
+    for (int k = 0; k < Batch::size; ++k) places.window[k] += batch.offset[k];
+    Floats sum = hn::Zero(floats);
+    for (Index k = batch.begin; k < batch.end; ++k) {
+      const float* first = data + places.window[k];
+      const auto window =
+          Window<vectors>::blend(all(batch.first_weight[k]), first, all(batch.second_weight[k]), first + to_second);
+      const Floats at = hn::MulAdd(hn::Iota(floats, 0), all(steps[k]), all(places.within[k]));
+      const Ints index = truncate(at);
+      sum += mix(window[index], window[index + hn::Set(ints, 1)], at - hn::ConvertTo(floats, index));
+    }
+    hn::Store(hn::Load(floats, sums + i) + sum, floats, sums + i);
+  }
+}
+
+/// The same where every step is 1 and every start is the whole number `shift`. It writes `vectors` vectors.
+template <int vectors>
+HWY_INLINE void add_in_step(const Batch& batch, const Lines& lines, Index shift, float* sums) {
+  const float* const data = lines.data() + std::clamp<Index>(shift, -widest_window, lines.length);
+  Floats first_sum[vectors], second_sum[vectors];
+  for (int n = 0; n < vectors; ++n) first_sum[n] = second_sum[n] = hn::Zero(floats);
+  for (Index k = batch.begin; k < batch.end; ++k) {
+    const float *first = data + batch.offset[k], *second = first + batch.to_second;
+    for (int n = 0; n < vectors; ++n) {
+      first_sum[n] = hn::MulAdd(all(batch.first_weight[k]), hn::LoadU(floats, first + n * lanes), first_sum[n]);
+      second_sum[n] = hn::MulAdd(all(batch.second_weight[k]), hn::LoadU(floats, second + n * lanes), second_sum[n]);
+    }
+  }
+  for (int n = 0; n < vectors; ++n)
+    hn::Store(hn::Load(floats, sums + n * lanes) + (first_sum[n] + second_sum[n]), floats, sums + n * lanes);
+}
+
+/// Whether each slice lands exactly on a row of its own, so that nothing is interpolated along z.
+inline bool rows_are_slices(const Scene& scene) {
+  const Pose& pose = scene.poses.front();
+  const double row = spot_of(pose, scene.optics, {}).row;
+  return scene.kind == SceneClass::stacked &&
+         std::abs(row - std::round(row)) + std::abs(pose.to_b.z - 1) * scene.volume[0] < 1e-7;
+}
+
+/// The range of depths of the points within one voxel of the volume. It starts at or below zero if the source may be
+/// among them.
+inline Interval depths_of(const Scene& scene, const Pose& pose) {
+  if (scene.optics == Optics::parallel) return {1, 1};
+  Interval depths;
+  for (const double x : {-1.0, static_cast<double>(scene.volume[2])})
+    for (const double y : {-1.0, static_cast<double>(scene.volume[1])}) {
+      depths.include(dot(pose.to_d, Vec3{x, y, 0} - pose.origin));
+      depths.include(spot_of(pose, scene.optics, {x, y, 0}).depth);
+    }
+  return depths;
+}
+
+/// Adds the samples of the batch's first `members` to `count` sums, which are aligned and have room for whole vectors.
+inline void gather(Batch& batch, int members, const Lines& lines, bool in_step, float* sums, Index count) {
+  const double window = window_for(batch.trim(members, count, lines.length), 2);
+  if (batch.begin == batch.end) return;
+  if (in_step) {
+    const auto shift = static_cast<Index>(std::rint(batch.start[batch.begin]));
+    Index i = 0;
+    for (; i + 3 * lanes < count; i += 4 * lanes) add_in_step<4>(batch, lines, shift + i, sums + i);
+    for (; i < count; i += lanes) add_in_step<1>(batch, lines, shift + i, sums + i);
+  } else if (window <= lanes) {
+    add_samples<1>(batch, lines, sums, count);
+  } else if (window <= 2 * lanes) {
+    add_samples<2>(batch, lines, sums, count);
+  } else {
+    add_samples<4>(batch, lines, sums, count);
+  }
+}
+
+/// A box of the volume whose lines along z are contiguous, for one task to sum into.
+struct Tile {
+  static constexpr Index across = Batch::size, depth = 256, pitch = depth + 16, elements = across * across * pitch;
+
+  static Tiling tiling(const Shape& volume) {
+    return {volume, {round_up(ceil_div(volume[0], ceil_div(volume[0], depth)), 16), across, across}};
+  }
+
+  Box box;
+  float* sums;
+
+  Tile(const Box& voxels, float* scratch) : box(voxels), sums(scratch) {
+    for (Index line = 0; line < across * across; ++line)
+      std::fill_n(sums + line * pitch, round_up(box[0].size(), lanes), 0.0F);
+  }
+
+  float* line(Index y, Index x) const { return sums + ((y - box[1].begin) * across + x - box[2].begin) * pitch; }
+
+  void write_to(const Span<float>& volume, Write write) const {
+    for (Index y = box[1].begin; y < box[1].end; ++y)
+      transpose(line(y, box[2].begin), pitch, box[2].size(), box[0].size(), &volume(box[0].begin, y, box[2].begin),
+                volume.image_stride, write);
+  }
+};
+
+/// Enough to make light of writing a tile to the volume.
+inline constexpr Index views_per_pass = 192;
+
+}  // namespace voxray::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,155 @@
+// Voxel-driven back-projection of any scene. A task owns a box of voxels. For a row of them it works out where each
+// lands, in double, and then samples a vector at a time: from a Window where they share a detector row, as they do in
+// a single slice, and otherwise by gathers.
+#include "backend/common/span.hpp"
+#include "backend/cpu/landing.hpp"
+#include "backend/cpu/plans.hpp"
+#include "backend/cpu/targets.hpp"
+#include "backend/cpu/tiles.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backend/cpu/row_backprojection.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backend/cpu/simd-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace voxray::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr Shape task_size{8, 16, 128};
+constexpr Index most_views = 256;
+
+/// A packed view has a row and a column of zeros before its own, two rows after, and room for a window at each end.
+Index pitch_for(Index columns) { return 16 * (ceil_div(1 + columns + 2 * lanes, 16) | 1); }
+Index packed_size(const Scene& scene) { return (scene.rows + 3) * pitch_for(scene.columns); }
+
+/// Where a row of voxels lands in a packed view.
+struct alignas(64) Spots {
+  std::int32_t offset[task_size[2]];
+  float down[task_size[2]], right[task_size[2]], weight[task_size[2]];
+};
+
+/// Rows move down by this much, so that rounding does not take a sample in the middle of a row into the one above.
+constexpr double row_nudge = 1e-9;
+
+void add_samples(const Spots& spots, const float* image, Index pitch, float* sums, Index count) {
+  for (Index i = 0; i < count; i += lanes) {
+    const Ints offset = hn::Load(ints, spots.offset + i);
+    const Floats down = hn::Load(floats, spots.down + i), right = hn::Load(floats, spots.right + i);
+    const std::int32_t first = std::min(spots.offset[i], spots.offset[i + lanes - 1]);
+    const Ints index = offset - hn::Set(ints, first);
+    const bool close = hn::AllTrue(ints, hn::And(index > hn::Set(ints, -1), index < hn::Set(ints, 2 * lanes - 1)));
+    const auto sample_from = [&](const float* row) HWY_ATTR {
+      if (!close) return gather_between(row, offset, right);
+      const auto window = Window<2>::at(row + first);
+      return mix(window[index], window[index + hn::Set(ints, 1)], right);
+    };
+    Floats sample = sample_from(image);
+    if (!hn::AllTrue(floats, down < all(2 * row_nudge))) sample = mix(sample, sample_from(image + pitch), down);
+    hn::Store(hn::MulAdd(hn::Load(floats, spots.weight + i), sample, hn::Load(floats, sums + i)), floats, sums + i);
+  }
+}
+
+template <Optics optics>
+class RowBackprojection final : public Backprojection {
+ public:
+  RowBackprojection(const Scene& scene, Index views, Index scratch_bytes)
+      : scene_(scene),
+        pitch_(pitch_for(scene.columns)),
+        packed_({std::max<Index>(std::min({views, most_views, scratch_bytes / 4 / packed_size(scene)}), 1),
+                 scene.rows + 3, pitch_}) {}
+
+  void run(Queue& /*queue*/, ConstArrayView projections, Range views, ArrayView volume, Write write) override {
+    const Tiling tiling{scene_.volume, task_size};
+    in_passes(views.size(), packed_.shape[0], write, [&](Range part, Write pass_write) {
+      pack(projections.part(0, part));
+      const auto poses = std::span<const Pose>(scene_.poses).subspan(views.begin + part.begin, part.size());
+      sums_.parallel_for(tiling.tiles(),
+                         [&](Index task, float* sums) { backproject(poses, tiling[task], sums, volume, pass_write); });
+    });
+  }
+
+ private:
+  void pack(const Span<const float>& views) const {
+    const Span<float> packed(packed_);
+    parallel_for(views.images, [&](Index view) {
+      for (Index row = -1; row < views.rows + 2; ++row) {
+        std::fill_n(&packed(view, row + 1, 0), pitch_, 0.0F);
+        if (row >= 0 && row < views.rows) std::copy_n(&views(view, row, 0), views.columns, &packed(view, row + 1, 1));
+      }
+    });
+  }
+
+  void backproject(std::span<const Pose> poses, const Box& box, float* sums, const Span<float>& volume,
+                   Write write) const {
+    const auto [zs, ys, xs] = box;
+    const Index width = round_up(xs.size(), 16);
+    std::fill_n(sums, zs.size() * ys.size() * width, 0.0F);
+    Spots spots;
+    for (Index view = 0; view < std::ssize(poses); ++view) {
+      const Footprint seen = footprint(poses[view], optics, box);
+      if (seen.rows.high < -1 || seen.rows.low > scene_.rows || seen.columns.high < -1 ||
+          seen.columns.low > scene_.columns)
+        continue;
+      float* row = sums;
+      for (Index z = zs.begin; z < zs.end; ++z)
+        for (Index y = ys.begin; y < ys.end; ++y, row += width) {
+          locate(poses[view], {static_cast<double>(xs.begin), static_cast<double>(y), static_cast<double>(z)}, width,
+                 spots);
+          add_samples(spots, packed_.as<float>() + view * packed_.strides[0], pitch_, row, xs.size());
+        }
+    }
+    for (Index z = zs.begin; z < zs.end; ++z)
+      for (Index y = ys.begin; y < ys.end; ++y, sums += width)
+        write_row(sums, xs.size(), &volume(z, y, xs.begin), write);
+  }
+
+  /// A voxel that lands outside the detector reads the zeros beside it.
+  void locate(const Pose& pose, Vec3 first, int count, Spots& HWY_RESTRICT spots) const {
+    const Vec3 offset = first - pose.origin;
+    const double a = dot(pose.to_a, offset), b = dot(pose.to_b, offset), d = dot(pose.to_d, offset);
+    const double row0 = pose.row0 + 1 + row_nudge, column0 = pose.column0 + 1;
+    const double last_row = scene_.rows + 1, last_column = scene_.columns + 1, pitch = pitch_;
+    const bool single_fan = scene_.single_fan;
+    for (int x = 0; x < count; ++x) {
+      const Landing spot = land<optics>(a + x * pose.to_a.x, d + x * pose.to_d.x, pose.arc_pitch);
+      const double row = std::min(std::max(row0 + (b + x * pose.to_b.x) * spot.closeness, 0.0), last_row);
+      const double column = std::min(std::max(column0 + spot.across, 0.0), last_column);
+      const double top = std::floor(row), left = std::floor(column);
+      spots.offset[x] = static_cast<std::int32_t>(top * pitch + left);
+      spots.down[x] = static_cast<float>(row - top);
+      spots.right[x] = static_cast<float>(column - left);
+      spots.weight[x] = static_cast<float>(pose.weight * spot.weight(single_fan));
+    }
+  }
+
+  Scene scene_;
+  Index pitch_;
+  Array packed_;
+  PerWorker<float> sums_{count(task_size)};
+};
+
+}  // namespace
+
+std::unique_ptr<Backprojection> plan_row_backprojection(const Scene& scene, Index views, Index scratch_bytes) {
+  if (packed_size(scene) > INT32_MAX) return nullptr;
+  return with_optics(scene.optics, [&]<Optics optics>() -> std::unique_ptr<Backprojection> {
+    return std::make_unique<RowBackprojection<optics>>(scene, views, scratch_bytes);
+  });
+}
+
+}  // namespace voxray::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace voxray::cpu {
+
+HWY_EXPORT(plan_row_backprojection);
+
+std::unique_ptr<Backprojection> row_backprojection(const Scene& scene, Index views, Index scratch_bytes) {
+  return HWY_DYNAMIC_DISPATCH(plan_row_backprojection)(scene, views, scratch_bytes);
+}
+
+}  // namespace voxray::cpu
+#endif
