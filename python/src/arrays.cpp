@@ -1,10 +1,12 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
-#include <cstdlib>
-#include <utility>
 
 #include "bindings.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "recon/arguments.hpp"
 
 namespace voxray::python {
 namespace {
@@ -31,30 +33,6 @@ Place place_of(const Tensor& tensor, std::string_view name) {
   require(type == nb::device::cuda::value || type == nb::device::cuda_managed::value,
           "the device of {} must be the CPU or a CUDA GPU, got DLPack's device type {}", name, type);
   return {tensor.device_id()};
-}
-
-/// From the lowest address of a tensor to just past its highest.
-Range addresses_of(const Tensor& tensor) {
-  const auto start = reinterpret_cast<Index>(tensor.data()), item = static_cast<Index>(tensor.itemsize());
-  Range addresses{start, start + item};
-  for (std::size_t axis = 0; axis < tensor.ndim(); ++axis) {
-    const Index reach = (static_cast<Index>(tensor.shape(axis)) - 1) * tensor.stride(axis) * item;
-    (reach < 0 ? addresses.begin : addresses.end) += reach;
-  }
-  return addresses;
-}
-
-bool repeats_elements(const Tensor& tensor) {
-  std::vector<std::pair<Index, Index>> axes;
-  for (std::size_t axis = 0; axis < tensor.ndim(); ++axis)
-    if (tensor.shape(axis) > 1) axes.emplace_back(std::abs(tensor.stride(axis)), tensor.shape(axis));
-  std::ranges::sort(axes);
-  Index reach = 0;
-  for (const auto& [stride, length] : axes) {
-    if (stride <= reach) return true;
-    reach += stride * (length - 1);
-  }
-  return false;
 }
 
 }  // namespace
@@ -84,19 +62,27 @@ std::vector<ArrayView> items_of(const Tensor& tensor, std::string_view name, int
   return items;
 }
 
-ArrayView view_of(const Tensor& tensor, std::string_view name) {
-  require(tensor.ndim() == 3 && tensor.size() > 0, "{} must have 3 dimensions, none of them empty", name);
-  return items_of(tensor, name).front();
+ArrayView only_item(const Tensor& tensor, std::string_view name, int unit_axis) {
+  const std::vector<std::size_t> shape(tensor.shape_ptr(), tensor.shape_ptr() + tensor.ndim());
+  require((shape.size() == 2 || shape.size() == 3) && tensor.size() > 0,
+          "{} must have 2 or 3 dimensions, none of them empty; got the shape ({})", name, fmt::join(shape, ", "));
+  return items_of(tensor, name, static_cast<int>(shape.size()), unit_axis).front();
 }
 
-void require_separate(const Tensor& in, const Tensor& out) {
-  const Place from = place_of(in, "the input"), to = place_of(out, "out");
-  require(from == to, "out must be on the same device as the input, which is on {}, but is on {}", describe(from),
-          describe(to));
-  if (out.size() == 0) return;
-  require(!repeats_elements(out), "the elements of out overlap each other; give an array that is not broadcast");
-  const Range read = addresses_of(in), written = addresses_of(out);
-  require(read.end <= written.begin || written.end <= read.begin, "out overlaps the input; give it memory of its own");
+void require_matching(std::vector<ArrayView> in, std::vector<ArrayView> out) {
+  require(in.size() == out.size(), "the input and out must be batches of the same shape");
+  if (in.empty()) return;
+  require(in[0].place == out[0].place, "out must be on the device of the input, which is {}, but is on {}",
+          describe(in[0].place), describe(out[0].place));
+  // The items of a batch are alike, so only neighbours in memory can meet.
+  std::ranges::sort(in, {}, &ArrayView::data);
+  std::ranges::sort(out, {}, &ArrayView::data);
+  for (std::size_t i = 0; i < out.size(); ++i) {
+    const auto next = std::ranges::lower_bound(in, out[i].data, {}, &ArrayView::data);
+    if (next != in.begin()) require_apart(out[i], "the input", *std::prev(next));
+    if (next != in.end()) require_apart(out[i], "the input", *next);
+    if (i > 0) require_apart(out[i], "itself", out[i - 1]);
+  }
 }
 
 nb::ndarray<nb::numpy> to_numpy(const Array& array) {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "bindings.hpp"
-#include "core/fail.hpp"
+#include "voxray/error.hpp"
 
 namespace voxray::python {
 namespace {
@@ -59,7 +59,6 @@ std::shared_ptr<const Pair> Batched::stacked(Index slices) {
 void Batched::run(bool to_volume, std::span<const ArrayView> volumes, std::span<const ArrayView> projections,
                   const Execution& execution) {
   const Index size = std::ssize(volumes);
-  require(size == std::ssize(projections), "the input and out must be batches of the same shape");
   std::shared_ptr<const Pair> pair = single_;
   const bool stack = size > 1 && size <= most_stacked && can_stack(geometry_, grid_);
   const auto slices = stack ? joined(volumes, 0) : std::nullopt, rows = stack ? joined(projections, 1) : std::nullopt;

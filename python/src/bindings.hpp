@@ -33,11 +33,11 @@ using Tensor = nb::ndarray<nb::ro>;
 /// of 2, `unit_axis` is the one of length 1. `name` is for messages.
 std::vector<ArrayView> items_of(const Tensor& tensor, std::string_view name, int rank = 3, int unit_axis = 0);
 
-/// The one array in a tensor of three dimensions.
-ArrayView view_of(const Tensor& tensor, std::string_view name);
+/// The one array in a tensor of three dimensions, or of two with `unit_axis` left out.
+ArrayView only_item(const Tensor& tensor, std::string_view name, int unit_axis = 0);
 
-/// Throws InvalidArgument unless `out` can be written while `in` is read.
-void require_separate(const Tensor& in, const Tensor& out);
+/// Throws InvalidArgument unless two batches have one size and place, and `out` can be written while `in` is read.
+void require_matching(std::vector<ArrayView> in, std::vector<ArrayView> out);
 
 /// A NumPy array that shares the elements of one on the host.
 nb::ndarray<nb::numpy> to_numpy(const Array& array);
@@ -48,6 +48,14 @@ nb::str decode(std::string_view text);
 /// Turns warnings into Python's, notes into log records, and Ctrl-C into KeyboardInterrupt. The job runs without the
 /// GIL. `progress` is None or a function of the task and the fraction done, and must outlive the monitor.
 Monitor python_monitor(nb::handle progress = nb::none());
+
+/// Calls `job(execution)` with that monitor and without the GIL.
+template <class Job>
+auto run_released(Execution execution, const Job& job) {
+  execution.monitor = python_monitor();
+  const nb::gil_scoped_release release;
+  return job(execution);
+}
 
 }  // namespace voxray::python
 

@@ -40,6 +40,7 @@ Monitor python_monitor(nb::handle progress) {
 void bind_execution(nb::module_& module) {
   using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
+  nb::enum_<DType>(module, "DType").value("float32", DType::float32).value("float64", DType::float64);
   nb::class_<Execution>(module, "Execution")
       .def(nb::init<>())
       .def_rw("device", &Execution::device)

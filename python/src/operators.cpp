@@ -35,7 +35,7 @@ void run(Batched& map, bool to_volume, int rank, Execution execution, const Tens
          std::optional<std::uintptr_t> stream) {
   const auto inputs = items_of(in, "the input", rank, to_volume ? 1 : 0);
   const auto outputs = items_of(out, "out", rank, to_volume ? 0 : 1);
-  require_separate(in, out);
+  require_matching(inputs, outputs);
   execution.stream = stream;
   execution.monitor = python_monitor();
   map.run(to_volume, to_volume ? outputs : inputs, to_volume ? inputs : outputs, execution);
@@ -74,12 +74,11 @@ void bind_projector(nb::module_& module) {
       .def_rw("step", &ProjectorOptions::step);
   nb::class_<Projector>(module, "Projector")
       .def(nb::init<Geometry, Grid, ProjectorOptions>(), "geometry"_a, "grid"_a, "options"_a)
+      .def_prop_ro("warnings", &Projector::warnings)
       .def(
           "norm",
-          [](const Projector& projector, Execution execution) {
-            execution.monitor = python_monitor();
-            const nb::gil_scoped_release release;
-            return projector.norm(execution);
+          [](const Projector& projector, const Execution& execution) {
+            return run_released(execution, std::bind_front(&Projector::norm, projector));
           },
           "execution"_a);
 }

@@ -1,6 +1,8 @@
 """The kinds of array that callers bring. No framework is imported here: whoever has one of its arrays has done that."""
 
+import contextlib
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,8 @@ from ._checks import refuse
 Array = Any
 """A NumPy, PyTorch, CuPy or JAX array, or anything else that speaks DLPack."""
 
-FLOATS = {"float16", "bfloat16", "float32", "float64"}
-_READ_DIRECTLY = FLOATS | {"uint8", "int8", "uint16", "int16", "uint32", "int32"}
+_FLOATS = {"float16", "bfloat16", "float32", "float64"}
+_READ_DIRECTLY = _FLOATS | {"uint8", "int8", "uint16", "int16", "uint32", "int32"}
 _CONVERTED = {"bool", "int64", "uint64"}
 _DLPACK_GPUS = (2, 13)  # CUDA's device memory and managed memory
 _DLPACK_DEFAULT_STREAM = 1
@@ -54,8 +56,7 @@ class Kind:
 
     def written(self, out: Array, stream: int | None) -> None:
         """Tells the framework that work on `stream` changes `out`. The standard has no way to, so this waits."""
-        if stream is not None:
-            _core.synchronize(out.__dlpack_device__()[1], stream)
+        _wait_for(out, stream)
 
 
 class NumPy(Kind):
@@ -181,7 +182,7 @@ def take(name: str, value: Any) -> tuple[Kind, Array]:
     return kind, kind.readable(name, value)
 
 
-def result_for(kind: Kind, array: Array, shape: tuple[int, ...], out: Array | None) -> Array:
+def result_for(kind: Kind, array: Array, shape: tuple[int, ...], out: Array | None = None) -> Array:
     """Where the result of work on `array` goes: float64 for float64, and otherwise float32."""
     given = kind.type_name(array)
     dtype = "float64" if given == "float64" else "float32"
@@ -192,12 +193,38 @@ def result_for(kind: Kind, array: Array, shape: tuple[int, ...], out: Array | No
             f"out must be the same kind of array as the input, and on its device: expected {_type_of(array)}, "
             f"got {_type_of(out)}"
         )
+    check_out(out, shape, _FLOATS & {dtype, given})
+    return out
+
+
+def check_out(out: Array, shape: tuple[int, ...], dtypes: set[str]) -> None:
+    kind = kind_of(out) or STANDARD
     kind.check_writable(out)
-    if kind.type_name(out) not in FLOATS & {dtype, given}:
-        raise TypeError(f"out must have dtype {dtype} for an input of {given}, got {kind.type_name(out)}")
+    if kind.type_name(out) not in dtypes:
+        raise TypeError(f"out must have dtype {' or '.join(sorted(dtypes))} here, got {kind.type_name(out)}")
     if tuple(out.shape) != shape:
         raise ValueError(f"out must have shape {shape}, got {tuple(out.shape)}")
-    return out
+
+
+def ready(array: Array) -> Any:
+    """What the extension takes, once the caller's work on the array is over. For jobs that use their own streams."""
+    kind = kind_of(array) or STANDARD
+    stream = kind.stream(array)
+    exported = kind.export(array, stream)
+    _wait_for(array, stream)
+    return exported
+
+
+@contextlib.contextmanager
+def writing(out: Array) -> Iterator[Any]:
+    """`ready`, for the array that such a job writes."""
+    yield ready(out)
+    (kind_of(out) or STANDARD).written(out, None)
+
+
+def _wait_for(array: Array, stream: int | None) -> None:
+    if stream is not None:
+        _core.synchronize(array.__dlpack_device__()[1], stream)
 
 
 def _type_of(value: object) -> str:

@@ -8,7 +8,9 @@ from collections.abc import Iterable
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
+
+from . import _core
 
 T = TypeVar("T")
 Choice = TypeVar("Choice", bound=enum.Enum)
@@ -77,6 +79,10 @@ def sizes(name: str, value: Any) -> list[int]:
     return result
 
 
+def real_type(dtype: DTypeLike) -> _core.DType:
+    return choice("dtype", np.dtype(dtype).name, _core.DType)
+
+
 def configure(options: T, **values: Any) -> T:
     """Sets the members of one of the extension's option structs. None leaves a member at its default."""
     for name, value in values.items():
@@ -95,4 +101,5 @@ def _kind_of(default: object) -> str:
         return "True or False"
     if isinstance(default, numbers.Integral):
         return "a whole number"
-    return {str: "text", list: "a list of numbers"}.get(type(default), "a number")
+    kinds: dict[type, str] = {str: "text", list: "a list of numbers", float: "a number"}
+    return kinds.get(type(default), "a number (a whole one for a count)")

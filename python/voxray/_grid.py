@@ -42,7 +42,7 @@ class Grid:
         pitches, middle = per_axis("voxel", voxel, self._ndim), per_axis("center", center, self._ndim)
         if self._ndim == 2:
             counts, pitches, middle = [1, *counts], [min(pitches), *pitches], [0, *middle]
-        self._native = _core.Grid(counts, pitches, middle, _axes(axes))
+        self._native = _core.Grid(counts, pitches, middle, native_axes(axes))
 
     @classmethod
     def from_astra(cls, vol_geom: Mapping[str, Any]) -> "Grid":
@@ -120,7 +120,7 @@ def native_grid(grid: Grid) -> _core.Grid:
     return instance("grid", grid, Grid)._native
 
 
-def _axes(axes: ArrayLike | None) -> _core.Axes:
+def native_axes(axes: ArrayLike | None) -> _core.Axes:
     directions = real_array("axes", _UPRIGHT if axes is None else axes)
     if directions.shape != (3, 3):
         raise ValueError(f"axes must have shape (3, 3), got {directions.shape}")
