@@ -10,7 +10,7 @@ TEST_PACKAGES := libgmock-dev libgtest-dev libopenmpi-dev openmpi-bin
 LINT_PACKAGES := clang-format-22 clang-tidy-22 git
 
 # With nvcc, build for the GPUs of this machine. Where there are none, build the kernels' oldest and newest forms.
-export CUDAARCHS ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep GPU.0),native,75-real;90)
+export CUDAARCHS ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep GPU.0),native,75;90)
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 ifneq ($(wildcard ../shared/data),)
 export VOXRAY_DATA ?= $(abspath ../shared/data)

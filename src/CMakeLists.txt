@@ -1,4 +1,3 @@
-find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
@@ -10,7 +9,6 @@ find_package(tomlplusplus REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(kissfft REQUIRED IMPORTED_TARGET kissfft-float)
 pkg_check_modules(inih REQUIRED IMPORTED_TARGET inih)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
@@ -24,7 +22,7 @@ target_compile_options(voxray PRIVATE -fno-math-errno -fno-trapping-math -fno-se
 target_compile_definitions(voxray PRIVATE VOXRAY_VERSION="${PROJECT_VERSION}")
 target_include_directories(voxray PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE .)
 target_link_libraries(voxray PRIVATE
-  OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS} fmt::fmt hwy::hwy PkgConfig::kissfft
+  Threads::Threads ${CMAKE_DL_LIBS} fmt::fmt hwy::hwy
   TIFF::TIFF PNG::PNG ZLIB::ZLIB HDF5::HDF5 PkgConfig::zstd
   tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json pugixml::pugixml PkgConfig::inih)
 

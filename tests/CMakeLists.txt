@@ -1,12 +1,11 @@
 find_package(GTest REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(fmt REQUIRED)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support INTERFACE VOXRAY_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(test_support PUBLIC voxray_internal GTest::gmock fmt::fmt OpenMP::OpenMP_CXX)
+target_link_libraries(test_support PUBLIC voxray_internal GTest::gmock fmt::fmt)
 
 # Each folder with files named *_test.cpp is one program.
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)

@@ -1,0 +1,64 @@
+"""Runs the examples, and the code in the manual."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import voxray
+
+ROOT = Path(__file__).parents[2]
+PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
+OPTIONAL_PACKAGES = ("astra", "cupy", "itk", "jax", "torch")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def run(command, folder, **environment):
+    done = subprocess.run(command, cwd=folder, env=os.environ | environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def programs():
+    for example in sorted(ROOT.glob("examples/*.py")):
+        yield pytest.param(example.read_text(), id=example.name)
+    for page in PAGES:
+        for number, code in enumerate(blocks(page, "python"), 1):
+            yield pytest.param(code, id=f"{page.name}-{number}")
+
+
+@pytest.mark.parametrize("code", list(programs()))
+def test_python_runs(code, tmp_path):
+    for package in set(re.findall(r"^(?:import|from) (\w+)", code, re.MULTILINE)) & set(OPTIONAL_PACKAGES):
+        pytest.importorskip(package)
+    path = os.pathsep.join([str(Path(voxray.__file__).parents[1]), *sys.path])
+    run([sys.executable, "-c", code], tmp_path, PYTHONPATH=path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([\w./-]+)(?:#[\w-]*)?\)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_a_downstream_project_builds_against_a_moved_installation(tmp_path):
+    build = os.environ.get("VOXRAY_BUILD")
+    if not build:
+        pytest.skip("VOXRAY_BUILD does not name a build folder to install")
+    run(["cmake", "--install", Path(build).resolve(), "--prefix", tmp_path / "installed"], tmp_path)
+    prefix = (tmp_path / "installed").rename(tmp_path / "moved")
+    page = ROOT / "docs/cpp.md"
+    (tmp_path / "CMakeLists.txt").write_text(blocks(page, "cmake")[0])
+    (tmp_path / "example.cpp").write_text(blocks(page, "cpp")[0])
+
+    run(["cmake", "-S", ".", "-B", "build", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}"], tmp_path)
+    run(["cmake", "--build", "build"], tmp_path)
+    printed = re.findall(r": ([\d.]+) per mm", run(["build/example"], tmp_path))
+    assert [float(value) for value in printed] == pytest.approx([0.02, 0.02], rel=0.01)
+    assert "cpu" in run([prefix / "bin/voxray", "devices"], tmp_path)
