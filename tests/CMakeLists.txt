@@ -18,3 +18,9 @@ foreach(folder IN LISTS folders)
   target_link_libraries(${folder}_tests PRIVATE test_support GTest::gtest_main)
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
 endforeach()
+
+# The CPU kernels again, as older processors run them.
+foreach(simd avx2 none)
+  add_test(NAME backend_simd_${simd} COMMAND backend_tests --gtest_brief=1 --gtest_filter=*cpu:-*Bricks*)
+  set_tests_properties(backend_simd_${simd} PROPERTIES ENVIRONMENT VOXRAY_SIMD=${simd})
+endforeach()

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from scenes import FLAT_GRID, GRID, MAPS, cone, error, linear_map, noise, parallel
 
 import voxray as vx
+from scenes import FLAT_GRID, GRID, MAPS, cone, error, linear_map, noise, parallel
 
 
 def read_only(array):

@@ -2,9 +2,9 @@ import os
 
 import numpy as np
 import pytest
-from scenes import GRID, MAPS, cone, error, linear_map, noise
 
 import voxray as vx
+from scenes import GRID, MAPS, cone, error, linear_map, noise
 
 
 @pytest.fixture

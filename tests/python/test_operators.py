@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import scipy.sparse.linalg
-from scenes import FLAT_GRID, GRID, cone, error, noise, parallel
 
 import voxray as vx
+from scenes import FLAT_GRID, GRID, cone, error, noise, parallel
 
 
 def matrix_of(operator):

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scenes import MAPS, cone, linear_map, noise
 
 import voxray as vx
+from scenes import MAPS, cone, linear_map, noise
 
 
 def run_python(code):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from scenes import FLAT_GRID, GRID, MAPS, cone, error, linear_map, noise, parallel
 
 import voxray as vx
+from scenes import FLAT_GRID, GRID, MAPS, cone, error, linear_map, noise, parallel
 
 torch = pytest.importorskip("torch")
 

@@ -5,9 +5,9 @@ import pickle
 
 import numpy as np
 import pytest
-from scenes import FLAT_GRID, GRID, cone, noise, parallel
 
 import voxray as vx
+from scenes import FLAT_GRID, GRID, cone, noise, parallel
 
 OBLIQUE = vx.Grid((3, 4, 5), (1, 2, 3), (0.5, 0, -1), axes=[(1, 0, 0), (0, 0, 1), (0, 1, 0)])
 VALUES = {
