@@ -78,11 +78,35 @@ void File::close() {
   if (::close(std::exchange(descriptor_, -1)) != 0 && errno != EINTR) fail_on_file("write", path_, errno);
 }
 
-void write_file(const Path& path, std::string_view content, Index size) {
+void write_file(const Path& path, std::string_view content) {
   File file(path, O_WRONLY | O_CREAT | O_TRUNC);
   file.write(0, std::ssize(content), content.data());
-  if (size > std::ssize(content)) file.resize(size);
   file.close();
+}
+
+void move_file(const Path& from, const Path& to) {
+  std::error_code error;
+  std::filesystem::rename(from, to, error);
+  if (error == std::errc::cross_device_link)
+    std::filesystem::copy_file(from, to, std::filesystem::copy_options::overwrite_existing, error);
+  if (error) fail_on_file("write", to, error.value());
+}
+
+void make_folder(const Path& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) fail_on_file("make the folder", folder, error.value());
+}
+
+Paths entries_in(const Path& folder) {
+  Paths entries;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(folder.empty() ? "." : folder, error))
+    entries.push_back(folder / entry.path().filename());
+  if (error && error != std::errc::no_such_file_or_directory && error != std::errc::not_a_directory)
+    fail_on_file("read the folder", folder, error.value());
+  std::ranges::sort(entries, natural_less, &Path::native);
+  return entries;
 }
 
 }  // namespace voxray

@@ -49,7 +49,16 @@ class File {
   Index size_ = 0;
 };
 
-/// Makes or replaces a file with this content, followed by a hole up to `size` bytes.
-void write_file(const Path& path, std::string_view content, Index size = 0);
+/// Makes or replaces a file.
+void write_file(const Path& path, std::string_view content);
+
+/// Renames a file, or copies it if `to` lies on another file system.
+void move_file(const Path& from, const Path& to);
+
+/// Makes a folder and those above it, where they are missing.
+void make_folder(const Path& folder);
+
+/// Everything in a folder, in natural order; nothing if there is no such folder.
+Paths entries_in(const Path& folder);
 
 }  // namespace voxray

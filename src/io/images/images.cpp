@@ -39,6 +39,7 @@ class Selection final : public StoredImages {
   }
 
   void read(Index image, Range rows, void* to) const override { all_->read(images_[image], rows, to); }
+  Index memory() const override { return all_->memory(); }
 
  private:
   std::shared_ptr<const Source> all_;

@@ -8,6 +8,7 @@
 
 #include "core/fail.hpp"
 #include "core/parallel.hpp"
+#include "core/words.hpp"
 #include "io/images/file.hpp"
 
 namespace voxray {
@@ -16,7 +17,6 @@ namespace {
 namespace fs = std::filesystem;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
-char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
 /// Takes the digits off the front of `text`, and gives them without leading zeros.
 std::string_view take_number(std::string_view& text) {
@@ -26,7 +26,7 @@ std::string_view take_number(std::string_view& text) {
 }
 
 struct NumberedName {
-  std::string pattern;  ///< In lower case, with a zero for each run of digits.
+  std::string pattern;  ///< With a zero for each run of digits.
   std::vector<Index> numbers;
 };
 
@@ -38,7 +38,7 @@ NumberedName split_numbers(std::string_view name) {
       std::from_chars(digits.begin(), digits.end(), result.numbers.emplace_back());
       result.pattern += '0';
     } else {
-      result.pattern += lower(name[0]);
+      result.pattern += name[0];
       name.remove_prefix(1);
     }
   }
@@ -49,8 +49,7 @@ std::string with_lower_ending(const Path& name) { return name.stem().string() + 
 
 bool matches(const Path& pattern, const Path& name) {
   const std::string plain = with_lower_ending(name);
-  if (plain == "Thumbs.db" || plain == "desktop.ini" || plain == "__MACOSX" || plain.ends_with(".partial"))
-    return false;
+  if (plain == "Thumbs.db" || plain == "desktop.ini" || plain == "__MACOSX") return false;
   return fnmatch(pattern.c_str(), name.c_str(), FNM_PERIOD) == 0 ||
          fnmatch(with_lower_ending(pattern).c_str(), plain.c_str(), FNM_PERIOD) == 0;
 }
@@ -59,25 +58,14 @@ bool matches(const Path& pattern, const Path& name) {
 /// that reading it fails aloud.
 template <class Wanted>
 Paths entries_of(const Path& folder, bool files, const Wanted& wanted) {
-  Paths found;
-  std::error_code error, unknown_type;
-  for (const auto& entry : fs::directory_iterator(folder.empty() ? "." : folder, error))
-    if (wanted(entry.path().filename()) && entry.is_directory(unknown_type) != files)
-      found.push_back(folder / entry.path().filename());
-  if (error && error != std::errc::no_such_file_or_directory && error != std::errc::not_a_directory)
-    fail_on_file("read the folder", folder, error.value());
-  if (files) {
-    parallel_for(std::ssize(found), [&](Index i) {
-      if (is_own_output(found[i])) found[i].clear();
-    });
-    std::erase(found, Path());
-  }
+  Paths found = entries_in(folder);
+  std::erase_if(found, [&](const Path& entry) { return !wanted(entry.filename()); });
+  parallel_for(std::ssize(found), [&](Index i) {
+    std::error_code unknown;
+    if (fs::is_directory(found[i], unknown) == files || is_own_output(found[i])) found[i].clear();
+  });
+  std::erase(found, Path());
   return found;
-}
-
-Paths sorted(Paths files) {
-  std::ranges::sort(files, natural_less, &Path::native);
-  return files;
 }
 
 /// The step by which one of the numbers in the names counts the files, or zero if it does not count them.
@@ -91,27 +79,23 @@ Index counting_step(const std::vector<Index>& rises) {
 
 }  // namespace
 
-bool natural_less(std::string_view a, std::string_view b) {
-  const bool tie = a < b;
+bool natural_less(std::string_view first, std::string_view second) {
+  const std::string plain_first = lower_case(first), plain_second = lower_case(second);
+  std::string_view a = plain_first, b = plain_second;
   while (!a.empty() && !b.empty()) {
     if (is_digit(a[0]) && is_digit(b[0])) {
       const std::string_view x = take_number(a), y = take_number(b);
       if (x != y) return std::pair(x.size(), x) < std::pair(y.size(), y);
     } else {
-      const auto x = static_cast<unsigned char>(lower(a[0])), y = static_cast<unsigned char>(lower(b[0]));
-      if (x != y) return x < y;
+      if (a[0] != b[0]) return a < b;
       a.remove_prefix(1);
       b.remove_prefix(1);
     }
   }
-  return a.empty() && b.empty() ? tie : a.empty();
+  return a.empty() && b.empty() ? first < second : a.empty();
 }
 
-std::string extension_of(const Path& file) {
-  std::string ending = file.extension().string();
-  std::ranges::transform(ending, ending.begin(), lower);
-  return ending;
-}
+std::string extension_of(const Path& file) { return lower_case(file.extension().native()); }
 
 Paths find_files(const Path& folder, std::string_view glob) {
   std::string text(glob);
@@ -132,18 +116,18 @@ Paths find_files(const Path& folder, std::string_view glob) {
       found.insert(found.end(), entries.begin(), entries.end());
     }
   }
-  return pattern.empty() ? Paths{} : sorted(std::move(found));
+  return pattern.empty() ? Paths{} : found;
 }
 
 Paths find_images(const Path& folder) {
-  return sorted(entries_of(folder, true, [](const Path& name) {
+  return entries_of(folder, true, [](const Path& name) {
     return matches("*.tif", name) || matches("*.tiff", name) || matches("*.png", name);
-  }));
+  });
 }
 
 std::vector<Paths> series_of(const Paths& files) {
   std::map<std::string, Paths> groups;
-  for (const Path& file : files) groups[split_numbers(file.native()).pattern].push_back(file);
+  for (const Path& file : files) groups[split_numbers(lower_case(file.native())).pattern].push_back(file);
   std::vector<Paths> series;
   series.reserve(groups.size());
   for (auto& group : groups) series.push_back(std::move(group.second));

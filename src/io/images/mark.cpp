@@ -1,5 +1,7 @@
 #include "io/images/mark.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "io/images/file.hpp"
@@ -22,7 +24,7 @@ std::string mark_of_raw(const Path& file) {
   if (std::string mark = mark_in(head_of(Path(file).replace_extension(".vgi"))); !mark.empty()) return mark;
   const std::string prefix = stem.substr(0, stem.find_last_not_of("0123456789") + 1);
   const std::string mark = prefix == stem ? "" : mark_in(head_of(file.parent_path() / raw_slices_header));
-  return mark.find(R"("prefix":")" + prefix + '"') == std::string::npos ? "" : mark;
+  return marks_slice(mark, prefix) ? mark : "";
 }
 
 }  // namespace
@@ -31,6 +33,10 @@ std::string mark_of(const Path& path) {
   if (extension_of(path) == ".zarr") return mark_in(head_of(path / ".zattrs"));
   if (extension_of(path) != ".raw") return mark_in(head_of(path));
   return extension_of(path.stem()) == ".mhd" ? mark_of(path.parent_path() / path.stem()) : mark_of_raw(path);
+}
+
+bool marks_slice(std::string_view mark, const std::string& prefix) {
+  return mark.find(fmt::format(R"("prefix":"{}")", prefix)) != std::string_view::npos;
 }
 
 bool is_own_output(const Path& file) {

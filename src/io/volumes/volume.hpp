@@ -16,6 +16,9 @@ enum class Format { tiff, tiff_slices, hdf5, zarr, metaimage, nifti, numpy, raw,
 /// ".raw/" (raw slices). Throws InvalidArgument, listing these, for any other.
 Format format_of(const Path& output);
 
+/// "out/" as "out".
+Path without_slash(const Path& path);
+
 /// The values, in 1/mm, that an integer type's lowest and highest numbers stand for.
 struct Window {
   double low = 0, high = 1;

@@ -1,0 +1,47 @@
+// Drawing, with x to the right and y down from the top left pixel. Whatever falls off the canvas is left out.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "io/volumes/volume.hpp"
+
+namespace voxray {
+
+struct Colour {
+  std::uint8_t red, green, blue;
+};
+
+inline constexpr Colour background{28, 30, 36}, ink{225, 228, 232}, faint{72, 76, 86}, accent{255, 176, 46};
+
+/// In pixels: round a picture and between its parts, and from one line of text to the next.
+inline constexpr Index margin = 16, line_height = 24;
+
+Index text_width(std::string_view text);
+
+/// A stack of one image as float32 of another size: each new pixel is the mean of the area that it covers.
+Array resized(ConstArrayView image, Index rows, Index columns);
+
+/// The range of the finite values in some float32 images, without the extreme ones.
+Window grey_window(std::span<const Array> images);
+
+class Canvas {
+ public:
+  Canvas(Index width, Index height);
+
+  void fill(Index x, Index y, Index width, Index height, Colour colour);
+  void line(double from_x, double from_y, double to_x, double to_y, Colour colour);
+  void text(Index x, Index y, std::string_view text, Colour colour = ink);
+  /// Of float32. Values that are not finite show in the accent colour.
+  void image(Index x, Index y, const Array& image, Window window);
+
+  void save(const Path& file) const;
+
+ private:
+  Index width_, height_;
+  std::vector<Colour> pixels_;
+};
+
+}  // namespace voxray

@@ -1,0 +1,90 @@
+#include "io/volumes/store.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/math.hpp"
+#include "core/parallel.hpp"
+#include "io/images/mark.hpp"
+
+namespace voxray {
+
+BlockStore::BlockStore(Path file, const Label& label, std::string header)
+    : Store(label), file_(std::move(file)), header_(std::move(header)) {}
+
+void BlockStore::create() {
+  File file(file_, O_WRONLY | O_CREAT);
+  const Index end = offset_of(file, shape_[0], 0);
+  file.write(0, std::ssize(header_), header_.data());
+  file.write(end, std::ssize(trailer_), trailer_.data());
+  file.resize(end + std::ssize(trailer_));
+  file.close();
+  if (!header_file_.first.empty()) write_file(header_file_.first, header_file_.second);
+}
+
+Index BlockStore::offset_of(const File& file, Index slice, Index row) const {
+  return block_start(file) + (slice * shape_[1] + row) * row_bytes();
+}
+
+void BlockStore::read(Index slice, Range rows, void* to) const {
+  const File file(file_);
+  file.read(offset_of(file, slice, rows.begin), rows.size() * row_bytes(), to);
+}
+
+// Closing after each write is what shows it to other machines on a network file system.
+void BlockStore::write(Index slice, Range rows, const void* from) const {
+  File file(file_, O_WRONLY);
+  file.write(offset_of(file, slice, rows.begin), rows.size() * row_bytes(), from);
+  file.close();
+}
+
+SlicesStore::SlicesStore(Path folder, const Label& label, std::string ending, std::string header)
+    : Store(label),
+      folder_(std::move(folder)),
+      prefix_(label.prefix),
+      ending_(std::move(ending)),
+      header_(std::move(header)) {}
+
+void SlicesStore::create() { make_folder(folder_); }
+
+Path SlicesStore::file_of(Index slice) const {
+  const auto digits = std::max<std::size_t>(4, std::to_string(shape_[0] - 1).size());
+  return folder_ / fmt::format("{}{:0{}}{}", prefix_, slice, digits, ending_);
+}
+
+void SlicesStore::read(Index slice, Range rows, void* to) const {
+  File(file_of(slice)).read(std::ssize(header_) + rows.begin * row_bytes(), rows.size() * row_bytes(), to);
+}
+
+void SlicesStore::write(Index slice, Range rows, const void* from) const {
+  File file(file_of(slice), O_WRONLY | O_CREAT);
+  if (rows.begin == 0) file.write(0, std::ssize(header_), header_.data());
+  file.write(std::ssize(header_) + rows.begin * row_bytes(), rows.size() * row_bytes(), from);
+  file.close();
+}
+
+Index SlicesStore::disk_bytes() const {
+  return shape_[0] * round_up(std::ssize(header_) + shape_[1] * row_bytes(), 4096);
+}
+
+Paths own_slices(const Path& folder, const std::optional<std::string>& prefix) {
+  Paths files = entries_in(folder);
+  std::erase_if(files, [&](const Path& file) {
+    const std::string stem = file.stem().string(), start = stem.substr(0, stem.find_last_not_of("0123456789") + 1);
+    return start == stem || start != prefix.value_or(start) || !marks_slice(mark_of(file), start);
+  });
+  return files;
+}
+
+void for_each_slice(Index slices, const Monitor& monitor, std::string_view task,
+                    const std::function<void(Index)>& body) {
+  const Index batch = 4 * thread_count();
+  for (Index first = 0; first < slices; first += batch) {
+    if (monitor.cancelled && monitor.cancelled()) throw Cancelled();
+    const Index n = std::min(batch, slices - first);
+    parallel_for(n, [&](Index i) { body(first + i); });
+    if (monitor.progress) monitor.progress(task, static_cast<double>(first + n) / slices);
+  }
+}
+
+}  // namespace voxray

@@ -1,0 +1,83 @@
+#include "io/volumes/values.hpp"
+
+#include <algorithm>
+
+#include "backend/common/convert.hpp"
+#include "io/images/formats.hpp"
+
+namespace voxray {
+namespace {
+
+/// Calls `body` with the type as a constant, which lets the compiler drop the switch in `load` and `store`.
+template <int N = 0, class Body>
+void with_constant(DType dtype, const Body& body) {
+  constexpr auto candidate = static_cast<DType>(N);
+  if (dtype == candidate) return body(std::integral_constant<DType, candidate>{});
+  if constexpr (candidate != DType::float64) with_constant<N + 1>(dtype, body);
+}
+
+class Values final : public StoredImages {
+ public:
+  Values(std::shared_ptr<Source> stored, std::optional<Mapping> mapping, bool reversed)
+      : StoredImages(stored->shape(), mapping ? DType::float32 : stored->dtype()),
+        stored_(std::move(stored)),
+        mapping_(mapping),
+        reversed_(reversed) {}
+
+  void read(Index image, Range rows, void* to) const override {
+    if (reversed_) image = shape_[0] - 1 - image;
+    if (!mapping_) return stored_->read(image, rows, to);
+    const Array numbers({1, rows.size(), shape_[2]}, stored_->dtype());
+    stored_->read(image, rows, numbers.data);
+    rescale({to, dtype_, numbers.shape}, numbers, *mapping_);
+  }
+
+ private:
+  std::shared_ptr<Source> stored_;
+  std::optional<Mapping> mapping_;
+  bool reversed_;
+};
+
+}  // namespace
+
+bool is_integer(DType dtype) { return name_of(dtype).find("int") != std::string_view::npos; }
+
+Mapping mapping_of(Window window, DType dtype) {
+  const double levels = std::exp2(8.0 * size_of(dtype)), scale = (window.high - window.low) / (levels - 1);
+  return {scale, name_of(dtype).starts_with('u') ? window.low : window.low + levels / 2 * scale};
+}
+
+std::vector<Range> bands_of(const Shape& shape) {
+  const Index height = std::max<Index>(1, (1 << 19) / shape[2]);
+  std::vector<Range> bands;
+  for (Index row = 0; row < shape[1]; row += height) bands.push_back({row, std::min(row + height, shape[1])});
+  return bands;
+}
+
+void for_each_band(const Source& source, Index image, const std::function<void(Range, ConstArrayView)>& use) {
+  const std::vector<Range> bands = bands_of(source.shape());
+  const Array buffer({1, bands[0].size(), source.shape()[2]}, source.dtype());
+  for (const Range rows : bands) {
+    source.read(image, rows, buffer.data);
+    use(rows, buffer.part(1, {0, rows.size()}));
+  }
+}
+
+void rescale(ArrayView to, ConstArrayView from, Mapping mapping) {
+  std::array<double, 1024> run{};
+  for (Index first = 0, total = count(to.shape); first < total; first += std::ssize(run)) {
+    const Index n = std::min(std::ssize(run), total - first);
+    with_constant(from.dtype, [&run, first, n, data = from.data](auto dtype) __attribute__((flatten)) {
+      for (Index i = 0; i < n; ++i) run[i] = load<double>({data, dtype}, 0, 0, first + i);
+    });
+    with_constant(to.dtype, [&run, first, n, mapping, data = to.data](auto dtype) __attribute__((flatten)) {
+      for (Index i = 0; i < n; ++i) store({data, dtype}, 0, 0, first + i, run[i] * mapping.scale + mapping.offset);
+    });
+  }
+}
+
+std::shared_ptr<Source> values_of(std::shared_ptr<Source> stored, std::optional<Mapping> mapping, bool reversed) {
+  return std::make_shared<Values>(std::move(stored), mapping, reversed);
+}
+
+}  // namespace voxray
