@@ -40,6 +40,8 @@ struct CorrectionOptions {
   Values values = Values::counts;
   /// The counts in the open beam, darks included, in place of flats. With neither, it is estimated from air.
   std::optional<double> white_level;
+  /// The same for each stored image, as some scanners log it; in place of `white_level`.
+  std::vector<double> white_levels;
   Layout layout;
   /// A region that the object never covers. Each view is scaled to make it clear, which undoes drift of the beam.
   std::optional<Region> air;

@@ -1,0 +1,122 @@
+#include "recon/correct/sample.hpp"
+
+#include <algorithm>
+
+#include "backend/common/correction_functors.hpp"
+#include "backend/devices.hpp"
+#include "core/fail.hpp"
+#include "core/math.hpp"
+#include "recon/correct/stages.hpp"
+
+namespace voxray {
+namespace {
+
+using Views = std::shared_ptr<const std::vector<Index>>;
+
+class SelectedSource final : public Source {
+ public:
+  SelectedSource(std::shared_ptr<const Source> all, Views views) : all_(std::move(all)), views_(std::move(views)) {}
+
+  Shape shape() const override { return {std::ssize(*views_), all_->shape()[1], all_->shape()[2]}; }
+  DType dtype() const override { return all_->dtype(); }
+  Index memory() const override { return all_->memory(); }
+  void read(Index image, Range rows, void* to) const override { all_->read((*views_)[image], rows, to); }
+
+ private:
+  std::shared_ptr<const Source> all_;
+  Views views_;
+};
+
+/// Shows a stage the numbers that the views had before they were selected.
+class RenumberedStage final : public Stage {
+ public:
+  RenumberedStage(std::shared_ptr<const Stage> stage, Views views)
+      : stage_(std::move(stage)), views_(std::move(views)) {}
+
+  ImageShape output_shape() const override { return stage_->output_shape(); }
+  Range rows_needed(Range rows) const override { return stage_->rows_needed(rows); }
+  bool takes_any_type() const override { return stage_->takes_any_type(); }
+  Index memory(Range rows, Index /*views*/, DType dtype) const override { return stage_->memory(rows, 1, dtype); }
+
+  std::unique_ptr<StageRun> start(Queue& queue, Range rows, Index /*views*/, DType dtype) const override {
+    return run_of([run = stage_->start(queue, rows, 1, dtype), all = views_](Queue& on, Range views, ConstArrayView in,
+                                                                             ArrayView out) {
+      for (Index i = 0; i < views.size(); ++i) {
+        const Index view = (*all)[views.begin + i];
+        run->run(on, {view, view + 1}, in.part(0, {i, i + 1}), out.part(0, {i, i + 1}));
+      }
+    });
+  }
+
+ private:
+  std::shared_ptr<const Stage> stage_;
+  Views views_;
+};
+
+}  // namespace
+
+ViewStream select_views(const ViewStream& stream, std::vector<Index> views) {
+  const Index count = stream.source->shape()[0];
+  for (const Index view : views) require(view >= 0 && view < count, "there is no view {} among {}", view, count);
+  const auto shared = std::make_shared<const std::vector<Index>>(std::move(views));
+  ViewStream selected{std::make_shared<SelectedSource>(stream.source, shared), {}};
+  for (const auto& stage : stream.stages) selected.stages.push_back(std::make_shared<RenumberedStage>(stage, shared));
+  return selected;
+}
+
+std::vector<Index> spread_indices(Index count, Index wanted) {
+  std::vector<Index> indices(std::min(count, wanted));
+  const Index steps = std::max<Index>(std::ssize(indices) - 1, 1);
+  for (Index i = 0; i < std::ssize(indices); ++i) indices[i] = (i * (count - 1) + steps / 2) / steps;
+  return indices;
+}
+
+Array gather(const ViewStream& stream, Range rows, const Execution& execution) {
+  Array all({stream.shape()[0], rows.size(), stream.shape()[2]});
+  for_each_block(
+      stream, rows, DType::float32,
+      [&](Queue& queue, Range views, ConstArrayView block) { queue.copy(all.part(0, views), block); }, execution);
+  return all;
+}
+
+Device& device_for(const ViewStream& stream, const Execution& execution) {
+  const std::array places{stream.source->array().value_or(ConstArrayView{}).place};
+  return *open_devices(execution, places).front();
+}
+
+void for_each_mean(const ViewStream& stream, Range rows, Index groups, const MeanConsumer& consume,
+                   const Execution& execution) {
+  const Index count = stream.shape()[0];
+  const Shape image{1, rows.size(), stream.shape()[2]};
+  const auto owner = device_for(stream, execution).queue();
+  const Array totals = owner->allocate({2, image[1], image[2]}, DType::float64);
+  const Array mean = owner->allocate(image, DType::float32);
+  fill(*owner, totals, 0);
+  owner->finish();
+  Index group = 0;
+  const auto add = [&](Queue& queue, Range views, ConstArrayView block) {
+    for (Index view = views.begin; view < views.end;) {
+      const Index group_end = (group + 1) * count / groups, end = std::min(group_end, views.end);
+      queue.map(image, AddImages{block.part(0, {view - views.begin, end - views.begin}), totals});
+      view = end;
+      if (end < group_end) break;
+      queue.map(image, TakeMean{totals, mean});
+      consume(queue, group++, mean);
+    }
+  };
+  for_each_block(stream, rows, DType::float32, add, execution);
+}
+
+void for_each_band(const ViewStream& stream, Index row_bytes, const Execution& execution,
+                   const std::function<void(Range band, const Execution& rest)>& body) {
+  const Device& device = device_for(stream, execution);
+  const Index rows = stream.shape()[1];
+  Execution rest = execution;
+  Index& cap = device.place().is_host() ? rest.memory : rest.device_memory;
+  const Index memory = cap > 0 ? std::min(cap, device.free_memory()) : device.free_memory();
+  const Index band = std::clamp<Index>(memory / 4 / row_bytes, 1, rows);
+  if (cap > 0) cap = std::max<Index>(cap - band * row_bytes, 1);
+  for (Index row = 0; row < rows; row += band) body({row, std::min(row + band, rows)}, rest);
+}
+
+}  // namespace voxray
