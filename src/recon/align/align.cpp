@@ -1,0 +1,214 @@
+#include "recon/align/align.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "core/fail.hpp"
+#include "core/math.hpp"
+#include "core/text.hpp"
+#include "recon/align/fit.hpp"
+#include "recon/align/tilt.hpp"
+#include "recon/arguments.hpp"
+
+namespace voxray {
+namespace {
+
+constexpr ImageShape finest_shape{32, 1024};
+constexpr Index search_shape[2] = {7, 128}, least_columns = 16, least_rows_for_roll = 6, views_in_mean = 240;
+/// Beyond this tilt, opposite rays part too far to be compared.
+constexpr double most_tilt_for_pairs_deg = 4;
+
+/// The views that were read, and which of them face each other. With no pairs, they are one mean image.
+struct Evidence {
+  std::vector<Level> levels;
+  Pairing pairing;
+};
+
+class AxisFinder {
+ public:
+  AxisFinder(const Circular& scan, Evidence evidence, Freedom freedom, Index budget)
+      : scan_(scan),
+        evidence_(std::move(evidence)),
+        freedom_(freedom),
+        nominal_{*scan.axis_column, radians(scan.axis_roll_deg)},
+        lever_(std::hypot(static_cast<double>(scan.shape[0]) * scan.pixel[0] / scan.pixel[1], scan.shape[1] / 2) / 2),
+        budget_(budget) {
+    while (evidence_.levels[coarse_].columns() > search_shape[1]) ++coarse_;
+  }
+
+  /// The best axis at the scale of the search, for one sense of rotation.
+  Fit start(double sense) const {
+    std::vector<Fit> candidates{{nominal_}};
+    if (freedom_.column) {
+      Level flat = evidence_.levels[coarse_];
+      while (flat.rows() > search_shape[0]) flat = halved(flat, 0);
+      candidates = search_columns(mirror(flat, sense), nominal_.roll);
+    }
+    const Mirror coarse = mirror(evidence_.levels[coarse_], sense);
+    Fit best{nominal_};
+    for (const Fit& candidate : candidates) {
+      const Fit fit = fit_level(coarse, candidate.axis, budget_ / 4);
+      if (fit.agreement.score() > best.agreement.score()) best = fit;
+    }
+    return best;
+  }
+
+  /// Judged at every scale from the search's down, since a narrow fan shows the sense only in fine detail.
+  Sense sense(Axis as_given, Axis reversed) const {
+    bool for_given = false, for_reversed = false;
+    for (Index level = coarse_; level >= 0 && !for_given && !for_reversed; --level) {
+      const Mirror forwards = mirror(evidence_.levels[level], 1), backwards = mirror(evidence_.levels[level], -1);
+      if (level < coarse_) {
+        as_given = fit_level(forwards, as_given, budget_ / 4).axis;
+        reversed = fit_level(backwards, reversed, budget_ / 4).axis;
+      }
+      const int verdict =
+          clearly_better(forwards.compare(as_given, 2 * budget_), backwards.compare(reversed, 2 * budget_));
+      for_given = verdict > 0;
+      for_reversed = verdict < 0;
+    }
+    return for_given ? Sense::confirmed : for_reversed ? Sense::reversed : Sense::assumed;
+  }
+
+  /// Goes from coarse to fine, and returns the surest fit: in noise or with few views, that is not the finest.
+  std::optional<Fit> finish(Axis axis, double sense) const {
+    std::optional<Fit> best;
+    for (Index level = coarse_; level >= 0; --level) {
+      const Fit fit = fit_level(mirror(evidence_.levels[level], sense), axis, level == 0 ? budget_ : budget_ / 2);
+      if (!fit.agreement.is_real() || (best && doubt(fit) > 1.5 * doubt(*best))) continue;
+      best = fit;
+      axis = fit.axis;
+    }
+    return best;
+  }
+
+ private:
+  Mirror mirror(const Level& level, double sense) const {
+    return evidence_.pairing.pairs.empty() ? Mirror(level, scan_) : Mirror(level, scan_, evidence_.pairing, sense);
+  }
+
+  /// A ball, say, gives a column but no roll.
+  Fit fit_level(const Mirror& mirror, Axis from, Index budget) const {
+    const Fit fit = refine(mirror, from, freedom_, lever_, budget);
+    const double clear = std::max(radians(0.1), std::abs(fit.axis.roll - nominal_.roll) / 4);
+    if (!freedom_.roll || fit.error.roll < std::min(clear, radians(1))) return fit;
+    return refine(mirror, {from.column, nominal_.roll}, {freedom_.column, false}, lever_, budget);
+  }
+
+  /// In columns.
+  double doubt(const Fit& fit) const {
+    return std::hypot(freedom_.column ? fit.error.column : 0,
+                      freedom_.roll ? std::min(fit.error.roll, radians(1)) * lever_ / 2 : 0);
+  }
+
+  const Circular& scan_;
+  Evidence evidence_;
+  Freedom freedom_;
+  Axis nominal_;
+  double lever_;
+  Index budget_, coarse_ = 0;
+};
+
+/// The number of rays to compare at a time, in proportion to the work of reconstructing the scan.
+Index budget_for(const Shape& shape) {
+  return static_cast<Index>(
+      std::clamp(static_cast<double>(count(shape)) * static_cast<double>(shape[2]) / 4e4, 2e4, 1e5));
+}
+
+std::optional<Evidence> read_evidence(const ViewStream& stream, const Circular& scan, const AlignOptions& options,
+                                      const Execution& execution) {
+  const bool tilted = std::abs(scan.axis_tilt_deg) > most_tilt_for_pairs_deg;
+  const std::vector<Index> turn = tilted || options.axis_tilt ? even_turn(scan, views_in_mean) : std::vector<Index>{};
+  if (!turn.empty())
+    return Evidence{pyramid_of(averaged(read_level(stream, turn, finest_shape, options.shifts, execution)))};
+  if (tilted) return {};
+  const Index rows = std::min(scan.shape[0], finest_shape[0]), columns = std::min(scan.shape[1], finest_shape[1]);
+  Pairing pairing =
+      pair_views(scan, columns, static_cast<double>(budget_for(stream.shape())) / static_cast<double>(rows * columns));
+  if (pairing.pairs.empty()) return {};
+  return Evidence{pyramid_of(read_level(stream, pairing.views, finest_shape, options.shifts, execution)),
+                  std::move(pairing)};
+}
+
+/// Takes a found value if it is sure, or surely differs from the nominal one. A difference that is too small to tell
+/// or to matter leaves the nominal value exactly as it is.
+bool adopt(double& value, double found, double error, double tolerance) {
+  const double change = std::abs(found - value);
+  if (error > std::max(tolerance, change / 4)) return false;
+  if (change > std::clamp(2.5 * error, tolerance / 8, tolerance / 3)) value = found;
+  return true;
+}
+
+/// Updates `scan`, and says in `result` what was found.
+void find_axis(Evidence evidence, const Shape& shape, Freedom freedom, bool direction, Circular& scan,
+               Alignment& result) {
+  direction = direction && !evidence.pairing.pairs.empty();
+  const AxisFinder finder(scan, std::move(evidence), freedom, budget_for(shape));
+  Fit start = finder.start(1);
+  if (direction) {
+    const Fit reversed = finder.start(-1);
+    if (start.agreement.is_real() || reversed.agreement.is_real())
+      result.sense = finder.sense(start.axis, reversed.axis);
+    if (result.sense == Sense::reversed) start = reversed;
+  }
+  const bool reverse = result.sense == Sense::reversed;
+  if (const auto fit = freedom.column || freedom.roll ? finder.finish(start.axis, reverse ? -1 : 1) : std::nullopt) {
+    result.found_axis_column = adopt(*scan.axis_column, fit->axis.column, fit->error.column, 0.3);
+    result.found_axis_roll = adopt(scan.axis_roll_deg, degrees(fit->axis.roll), degrees(fit->error.roll), 0.15);
+  }
+  if (reverse)
+    for (double& angle : scan.angles_deg) angle = 0 - angle;
+}
+
+void check(const Shape& shape, const Geometry& geometry, const AlignOptions& options) {
+  require(geometry.circular().has_value(), "alignment needs a cone or parallel scan about one axis, not free vectors");
+  require(shape == geometry.shape(), "the geometry describes projections of {}, but the line integrals are {}",
+          describe(geometry.shape()), describe(shape));
+  require(options.shifts.empty() || std::ssize(options.shifts) == shape[0], "there are {} shifts for {} views",
+          options.shifts.size(), shape[0]);
+  for (const auto& [rows, columns] : options.shifts)
+    require(std::hypot(rows, columns) < 1e6, "shifts must be finite, got {} rows and {} columns", rows, columns);
+}
+
+}  // namespace
+
+Alignment align(const ViewStream& line_integrals, const Geometry& geometry, const AlignOptions& options,
+                const Execution& execution) {
+  check(line_integrals.shape(), geometry, options);
+  Circular scan = *geometry.circular();
+  const bool cone = geometry.beam() == Beam::cone, direction = options.direction && cone;
+  const auto rebuilt = [&] { return cone ? Geometry::cone(scan) : Geometry::parallel(scan); };
+  const Freedom freedom{options.axis_column, options.axis_roll && geometry.rows() >= least_rows_for_roll};
+
+  Alignment result{geometry};
+  std::string_view obstacle = "the images have too little structure";
+  if ((freedom.column || freedom.roll || direction) && geometry.columns() >= least_columns) {
+    if (auto evidence = read_evidence(line_integrals, scan, options, execution))
+      find_axis(std::move(*evidence), geometry.shape(), freedom, direction, scan, result);
+    else
+      obstacle = "no views face each other";
+  }
+  if (options.axis_tilt) {
+    const std::optional<double> tilt = find_tilt(line_integrals, rebuilt(), options.shifts, execution);
+    result.found_axis_tilt = tilt && adopt(scan.axis_tilt_deg, *tilt, 0, 0.15);
+  }
+  result.geometry = rebuilt();
+
+  const auto tell = [](const auto& listener, std::string_view what, std::string_view why) {
+    if (listener) listener(fmt::format("could not find the {}, as {}: keeping the nominal value", what, why));
+  };
+  const Monitor& monitor = execution.monitor;
+  if (options.axis_column && !result.found_axis_column) tell(monitor.warn, "axis column", obstacle);
+  if (options.axis_roll && !result.found_axis_roll)
+    tell(monitor.note, "axis roll", freedom.roll ? obstacle : "there are too few rows");
+  if (options.axis_tilt && !result.found_axis_tilt)
+    tell(monitor.warn, "axis tilt", "the images have too little structure");
+  return result;
+}
+
+Alignment align(ConstArrayView line_integrals, const Geometry& geometry, const AlignOptions& options,
+                const Execution& execution) {
+  return align({array_source(line_integrals), {}}, geometry, options, execution);
+}
+
+}  // namespace voxray

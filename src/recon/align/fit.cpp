@@ -1,0 +1,170 @@
+#include "recon/align/fit.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "core/parallel.hpp"
+
+namespace voxray {
+namespace {
+
+constexpr Index search_budget = 1200, candidates = 3;
+constexpr int most_steps = 8;
+/// Matches this close, in a level's pixels, share their noise.
+constexpr int noise_length = 4;
+
+double squared(double value) { return value * value; }
+
+Agreement agreement_of(const Matches& matches) {
+  double energy = 0, energy_squared = 0, product = 0;
+  for (const Match& match : std::views::join(matches)) {
+    const double both = match.trust * (squared(match.front) + squared(match.back));
+    energy += both;
+    energy_squared += both * both;
+    product += 2.0 * match.trust * match.front * match.back;
+  }
+  return energy_squared > 0 ? Agreement{product / energy, energy * energy / energy_squared} : Agreement{};
+}
+
+/// Cauchy's weight: a mismatch well above the usual one is a bad pixel or a flaw of the model, and counts for little.
+float weight_of(const Match& match, float inverse_scale) {
+  return match.trust / (1 + match.trust * match.mismatch * match.mismatch * inverse_scale);
+}
+
+/// The usual mismatch is taken where the images have structure, because air may be free of noise.
+float inverse_scale_of(const Matches& matches) {
+  float inverse_scale = 0;
+  for (int round = 0; round < 2; ++round) {
+    double mismatch = 0, structure = 0;
+    for (const Match& match : std::views::join(matches)) {
+      const double weight = weight_of(match, inverse_scale) * std::abs(match.sum.column);
+      mismatch += weight * match.trust * squared(match.mismatch);
+      structure += weight;
+    }
+    inverse_scale = mismatch > 1e-30 * structure ? static_cast<float>(structure / (6 * mismatch)) : 0;
+  }
+  return inverse_scale;
+}
+
+using Vector = std::array<double, 2>;  // column, roll
+
+struct Matrix {
+  Vector column{}, roll{};
+
+  void add(double weight, const Sensitivity& s) {
+    column = {column[0] + weight * s.column * s.column, column[1] + weight * s.column * s.roll};
+    roll = {roll[0] + weight * s.sure_roll * s.column, roll[1] + weight * s.sure_roll * s.roll};
+  }
+
+  Matrix less(double share, const Matrix& other) const {
+    return {{column[0] - share * other.column[0], column[1] - share * other.column[1]},
+            {roll[0] - share * other.roll[0], roll[1] - share * other.roll[1]}};
+  }
+
+  /// The inverse, for the free parts alone; nothing where the misfit has no minimum.
+  std::optional<Matrix> inverse(Freedom freedom) const {
+    if ((freedom.column && column[0] <= 0) || (freedom.roll && roll[1] <= 0)) return {};
+    if (!freedom.roll) return Matrix{{freedom.column ? 1 / column[0] : 0, 0}, {}};
+    if (!freedom.column) return Matrix{{}, {0, 1 / roll[1]}};
+    const double determinant = column[0] * roll[1] - column[1] * roll[0];
+    if (determinant <= 0) return {};
+    return Matrix{{roll[1] / determinant, -column[1] / determinant}, {-roll[0] / determinant, column[0] / determinant}};
+  }
+
+  Vector times(Vector v) const { return {column[0] * v[0] + column[1] * v[1], roll[0] * v[0] + roll[1] * v[1]}; }
+};
+
+/// The normal equations. Their right side is kept by distance from the axis, because a stripe's error is the same in
+/// every row and view, and must count once in the standard error.
+struct Equations {
+  Matrix sum, noise;
+  std::vector<Vector> pulls;
+
+  Equations(const Matches& matches, Index columns) : pulls(columns / noise_length + 1) {
+    const float inverse_scale = inverse_scale_of(matches);
+    for (const Match& match : std::views::join(matches)) {
+      const double weight = weight_of(match, inverse_scale);
+      sum.add(weight, match.sum);
+      noise.add(weight, match.noise);
+      Vector& pull = pulls[match.distance / noise_length];
+      pull[0] += weight * match.mismatch * match.sum.column;
+      pull[1] += weight * match.mismatch * match.sum.sure_roll;
+    }
+  }
+
+  /// Noise stiffens the equations, and would shorten the step. Most of it is taken out; all would be unstable.
+  Vector step(Freedom freedom) const {
+    Vector total{};
+    for (const Vector& pull : pulls) total = {total[0] - pull[0], total[1] - pull[1]};
+    auto inverse = sum.less(0.85, noise).inverse(freedom);
+    if (!inverse) inverse = sum.inverse(freedom);
+    return inverse.value_or(Matrix{}).times(total);
+  }
+
+  Axis error(Freedom freedom) const {
+    const auto inverse = sum.less(1, noise).inverse(freedom);
+    if (!inverse) return Fit{}.error;
+    Vector variance{};
+    for (const Vector& pull : pulls)
+      for (const int part : {0, 1}) variance[part] += squared(inverse->times(pull)[part]);
+    return {freedom.column ? std::sqrt(variance[0]) : HUGE_VAL, freedom.roll ? std::sqrt(variance[1]) : HUGE_VAL};
+  }
+};
+
+double mean_mismatch(const std::vector<Match>& matches) {
+  double sum = 0;
+  for (const Match& match : matches) sum += std::sqrt(match.trust) * std::abs(match.mismatch);
+  return sum / static_cast<double>(matches.size());
+}
+
+}  // namespace
+
+std::vector<Fit> search_columns(const Mirror& mirror, double roll) {
+  std::vector<Fit> all(mirror.level().columns()), peaks;
+  parallel_for(std::ssize(all), [&](Index column) {
+    all[column].axis = {mirror.level().to_detector(1, static_cast<double>(column)), roll};
+    all[column].agreement = agreement_of(mirror.compare(all[column].axis, search_budget));
+  });
+  const auto score = [](const Fit& fit) { return fit.agreement.score(); };
+  for (Index i = 1; i + 1 < std::ssize(all); ++i)
+    if (score(all[i]) > std::max(0.0, score(all[i - 1])) && score(all[i]) >= score(all[i + 1])) peaks.push_back(all[i]);
+  std::ranges::sort(peaks, std::greater{}, score);
+  while (std::ssize(peaks) > candidates || (!peaks.empty() && score(peaks.back()) < 0.4 * score(peaks.front())))
+    peaks.pop_back();
+  return peaks;
+}
+
+Fit refine(const Mirror& mirror, Axis start, Freedom freedom, double lever, Index budget) {
+  const double pixel = mirror.level().bin[1];
+  Fit fit{start};
+  for (int count = 0; count < most_steps; ++count) {
+    const Matches matches = mirror.compare(fit.axis, budget);
+    const Equations equations(matches, mirror.level().columns());
+    const Vector step = equations.step(freedom);
+    const double length = std::max(std::abs(step[0]), std::abs(step[1]) * lever / 2) / pixel;
+    const double share = length > 1 ? 1 / length : 1;
+    fit = {{fit.axis.column + share * step[0], fit.axis.roll + share * step[1]},
+           equations.error(freedom),
+           agreement_of(matches)};
+    if (length < 0.01) break;
+  }
+  return fit;
+}
+
+// Student's t over the pairs. A pair looks at the same columns in either sense, so stripes cancel.
+int clearly_better(const Matches& first, const Matches& second) {
+  double pairs = 0, gain = 0, gain_squared = 0, total = 0;
+  for (std::size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
+    if (first[i].empty() || second[i].empty()) continue;
+    const double a = mean_mismatch(first[i]), b = mean_mismatch(second[i]);
+    pairs += 1;
+    gain += b - a;
+    gain_squared += squared(b - a);
+    total += a + b;
+  }
+  if (pairs < 6 || std::abs(gain) <= 0.02 * total) return 0;
+  const double spread = std::sqrt(std::max(gain_squared - gain * gain / pairs, 0.0) * pairs / (pairs - 1));
+  return std::abs(gain) < 4 * spread ? 0 : gain > 0 ? 1 : -1;
+}
+
+}  // namespace voxray
