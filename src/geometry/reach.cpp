@@ -63,6 +63,14 @@ Range slices_reached(const Scene& scene, Range rows, Range views) {
   return slices.empty() ? Range{} : slices;
 }
 
+Range views_reached(const Scene& scene, Range slices) {
+  const auto misses = [&](Index view) { return rows_reached(scene, slices, {view, view + 1}).empty(); };
+  Range views{0, scene.views()};
+  while (!views.empty() && misses(views.begin)) ++views.begin;
+  while (!views.empty() && misses(views.end - 1)) --views.end;
+  return views;
+}
+
 void require_in_view(const Scene& scene) {
   for (Index view = 0; view < scene.views(); ++view)
     if (!rows_reached(scene, {0, scene.volume[0]}, {view, view + 1}).empty()) return;

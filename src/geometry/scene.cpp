@@ -103,4 +103,10 @@ Scene part_of(const Scene& scene, Range slices, Range rows) {
   return part;
 }
 
+Scene with_views(const Scene& scene, Range views) {
+  Scene some = scene;
+  some.poses = {scene.poses.begin() + views.begin, scene.poses.begin() + views.end};
+  return some;
+}
+
 }  // namespace voxray

@@ -41,11 +41,17 @@ Scene make_scene(const Geometry& geometry, const Grid& grid);
 /// The same views, for some slices of the volume and some rows of the detector.
 Scene part_of(const Scene& scene, Range slices, Range rows);
 
+/// Some of the views alone.
+Scene with_views(const Scene& scene, Range views);
+
 /// The rows on which the given slices have any effect in the given views, under any model; empty when there are none.
 Range rows_reached(const Scene& scene, Range slices, Range views);
 
 /// The slices that have any effect on the given rows of the given views; empty when there are none.
 Range slices_reached(const Scene& scene, Range rows, Range views);
+
+/// All the views but those at either end that miss the slices, as most of a helix does.
+Range views_reached(const Scene& scene, Range slices);
 
 /// Throws InvalidArgument when no ray passes through the grid.
 void require_in_view(const Scene& scene);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <numeric>
 
 #include "core/fail.hpp"
 #include "core/math.hpp"
@@ -30,10 +31,22 @@ Range extent_of(ConstArrayView array) {
   return bytes;
 }
 
+/// Whether the two keep to different bytes of a period that all their strides share, as even and odd columns do.
+bool out_of_step(ConstArrayView a, ConstArrayView b) {
+  Index period = 0;
+  for (const ConstArrayView& array : {a, b})
+    for (int axis = 0; axis < 3; ++axis)
+      if (array.shape[axis] > 1) period = std::gcd(period, array.strides[axis] * size_of(array.dtype));
+  if (period == 0) return false;
+  const Index gap = ((extent_of(b).begin - extent_of(a).begin) % period + period) % period;
+  return gap >= size_of(a.dtype) && period - gap >= size_of(b.dtype);
+}
+
 /// Parts of one array may interleave, so arrays whose extents meet are halved until they part or touch.
 bool share_memory(ConstArrayView a, ConstArrayView b) {
   const Range first = extent_of(a), second = extent_of(b);
   if (first.end <= second.begin || second.end <= first.begin) return false;
+  if (out_of_step(a, b)) return false;
   if (first.size() < second.size()) return share_memory(b, a);
   const auto reach = [&](int axis) { return a.shape[axis] > 1 ? std::abs(a.strides[axis]) : 0; };
   const int axis = std::ranges::max({0, 1, 2}, {}, reach);

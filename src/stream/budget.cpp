@@ -18,6 +18,11 @@ Index or_no_limit(Index cap, const char* name) {
   return cap > 0 ? cap : std::numeric_limits<Index>::max();
 }
 
+Index device_budget(const Execution& execution, const Device& device, Index host) {
+  return std::min(or_no_limit(execution.device_memory, "device_memory"),
+                  device.place().is_host() ? host : most_of(device.free_memory()));
+}
+
 Index lanes_within(const Budget& budget, Index bytes_each) {
   const Index share = budget.host / 8 / std::max<Index>(1, std::ssize(budget.workers));
   return std::clamp<Index>(share / std::max<Index>(1, bytes_each), 1, budget.threads);
@@ -31,15 +36,15 @@ Index host_budget(const Execution& execution, Index reserved) {
   return std::min(or_no_limit(execution.memory, "memory") - reserved, std::max(free - reserved, free / 4));
 }
 
-Index device_budget(const Execution& execution, Device& device, Index sharers) {
-  const Index cap = or_no_limit(execution.device_memory, "device_memory");
-  return (device.place().is_host() ? cap : std::min(cap, most_of(device.free_memory()))) / sharers;
+Index memory_at(const Execution& execution, const Device& device) {
+  return device_budget(execution, device, device.place().is_host() ? host_budget(execution) : 0);
 }
 
 Budget budget_of(const Execution& execution, std::span<Device* const> devices, Index reserved) {
   Budget budget{.host = host_budget(execution, reserved), .threads = thread_count()};
   for (Device* device : devices)
-    budget.workers.push_back({device->place(), device_budget(execution, *device, std::ranges::count(devices, device))});
+    budget.workers.push_back(
+        {device->place(), device_budget(execution, *device, budget.host) / std::ranges::count(devices, device)});
   return budget;
 }
 

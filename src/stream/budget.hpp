@@ -22,8 +22,8 @@ struct Budget {
 
 /// The cap, or most of what is free, less what a source has `reserved`.
 Index host_budget(const Execution& execution, Index reserved = 0);
-/// The same for a device that `sharers` workers use. The cap on devices binds the CPU too.
-Index device_budget(const Execution& execution, Device& device, Index sharers = 1);
+/// The same for one device. Both caps bind the CPU.
+Index memory_at(const Execution& execution, const Device& device);
 Budget budget_of(const Execution& execution, std::span<Device* const> devices, Index reserved = 0);
 
 /// What the planner knows of a source or a sink.

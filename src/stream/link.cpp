@@ -132,11 +132,11 @@ void Link::give_back(Slot slot) {
   ring_.push_back(std::move(slot));
 }
 
-void Link::drain() noexcept {
+void finish_quietly(Queue* queue) noexcept {
   try {
-    if (up_.queue) up_.queue->finish();
+    if (queue) queue->finish();
   } catch (...) {
-    return;  // A device that has failed copies nothing more.
+    return;  // A device that has failed does nothing more.
   }
 }
 

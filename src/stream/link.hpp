@@ -10,6 +10,21 @@
 
 namespace voxray {
 
+/// For destructors. `queue` may be null.
+void finish_quietly(Queue* queue) noexcept;
+
+/// Keeps an exception from leaving while a queue still works on the caller's arrays.
+class FinishOnError {
+ public:
+  explicit FinishOnError(Queue* queue) : queue_(queue) {}
+  ~FinishOnError() {
+    if (std::uncaught_exceptions() > 0) finish_quietly(queue_);
+  }
+
+ private:
+  Queue* queue_;
+};
+
 /// Moves images between sources or sinks and one device, on many threads. For a GPU they pass through a ring of pinned
 /// buffers, and each direction has a queue of its own. One load and several stores may run at once.
 class Link {
@@ -25,7 +40,7 @@ class Link {
   void store(ConstArrayView from, Sink& sink, Index first, Index threads);
 
   /// Waits until no load is under way.
-  void drain() noexcept;
+  void drain() const noexcept { finish_quietly(up_.queue.get()); }
 
  private:
   struct Slot {

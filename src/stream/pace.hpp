@@ -7,24 +7,22 @@ namespace voxray {
 
 /// Times are in seconds.
 struct Pace {
-  double update;      ///< For one voxel and one view.
-  double stage_byte;  ///< For a byte through the stages.
-  double host_byte;   ///< For a byte to or from an array on the host.
-  double run, plan;   ///< To start a kernel, and to plan one.
-  double run_views;   ///< A run also passes over its whole slab, which costs as much as this many views.
-  Index slice_group;  ///< Kernels take this many slices at a time.
-  Index batch_bytes;  ///< What the stages can keep in the cache.
+  double update;       ///< For one voxel and one view.
+  double stage_byte;   ///< For a byte through the stages.
+  double host_byte;    ///< For a byte to or from an array on the host.
+  double run, plan;    ///< To start a kernel, and to plan one.
+  double run_views;    ///< A run also passes over its whole slab, which costs as much as this many views.
+  double longest_run;  ///< Nothing interrupts a run, so a longer one makes Ctrl-C feel slow.
+  Index slice_group;   ///< Kernels take this many slices at a time.
+  Index batch_bytes;   ///< What the stages can keep in the cache.
 };
 
 inline constexpr double file_byte_seconds = 1 / 2e9;
 
-/// Nothing interrupts a run, so a longer one makes Ctrl-C feel slow.
-inline constexpr double longest_run_seconds = 0.3;
-
 inline Pace pace_at(Place place, Index threads) {
-  if (!place.is_host()) return {0.5e-12, 1 / 100e9, 1 / 25e9, 50e-6, 300e-6, 6, 64, Index{32} << 20};
+  if (!place.is_host()) return {0.5e-12, 1 / 100e9, 1 / 25e9, 50e-6, 300e-6, 6, 0.6, 64, Index{32} << 20};
   const auto cores = static_cast<double>(threads);
-  return {0.3e-9 / cores, 1.5e-9 / cores, 0, 100e-6, 500e-6, 4, 16, Index{8} << 20};
+  return {0.3e-9 / cores, 1.5e-9 / cores, 0, 100e-6, 500e-6, 4, 0.25, 16, Index{8} << 20};
 }
 
 }  // namespace voxray

@@ -62,6 +62,7 @@ struct Crew {
     const auto drive = [&](std::size_t i) {
       watch.guard([&] {
         Worker worker(*devices[i], stream, work, plan, watch);
+        const FinishOnError settle(worker.waits ? worker.queue.get() : nullptr);
         body(worker);
         if (worker.waits) worker.queue->finish();
         timings[i] = worker.timings;
@@ -91,21 +92,12 @@ std::shared_ptr<const Source> as_planned(const Source& source, const Plan& plan)
   return plan.kept_rows.empty() ? borrowed : keep_in_memory(borrowed, plan.kept_rows, plan.readers);
 }
 
-/// Without the views at either end that miss the slab, as most of a helix does.
-Range views_reaching(const Scene& scene, Range slices) {
-  const auto misses = [&](Index view) { return rows_reached(scene, slices, {view, view + 1}).empty(); };
-  Range views{0, scene.views()};
-  while (!views.empty() && misses(views.begin)) ++views.begin;
-  while (!views.empty() && misses(views.end - 1)) --views.end;
-  return views;
-}
-
 double share(Range part, Range whole) { return static_cast<double>(part.size()) / static_cast<double>(whole.size()); }
 
 void backproject_slab(Worker& worker, Feed& feed, const Scene& scene, Sampling sampling, Range slices, ArrayView slab) {
   const auto thickness = static_cast<double>(slices.size());
   // Stages on stored images keep counts over all views.
-  const Range views = worker.work.input.array ? views_reaching(scene, slices) : Range{0, scene.views()};
+  const Range views = worker.work.input.array ? views_reached(scene, slices) : Range{0, scene.views()};
   const Range rows = rows_reached(scene, slices, views);
   if (rows.empty()) {
     fill(*worker.queue, slab, 0);
@@ -139,15 +131,9 @@ void project_whole(Worker& worker, Feed& feed, Outlet& outlet, Dispatcher& dispa
   });
 }
 
-Scene views_of(const Scene& scene, Range views) {
-  Scene some = scene;
-  some.poses = {scene.poses.begin() + views.begin, scene.poses.begin() + views.end};
-  return some;
-}
-
 /// The slabs stream past a block of views, and each adds its share.
 void project_slabs(Worker& worker, Feed& feed, const Scene& whole, Sampling sampling, Range views, ArrayView block) {
-  const Scene scene = views_of(whole, views);
+  const Scene scene = with_views(whole, views);
   const Range all{0, views.size()}, slices = slices_reached(scene, {0, scene.rows}, all);
   fill(*worker.queue, block, 0);
   feed.run(slices, {0, scene.volume[1]}, [&](Range some, ConstArrayView slab) {

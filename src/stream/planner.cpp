@@ -13,7 +13,7 @@
 namespace voxray {
 namespace {
 
-constexpr Index most_views_in_block = 256, largest_slot = 4 << 20, pass_block_bytes = 64 << 20;
+constexpr Index largest_slot = 4 << 20, pass_block_bytes = 64 << 20;
 
 double real(Index n) { return static_cast<double>(n); }
 
@@ -132,10 +132,12 @@ class Search {
     seconds += effort.read / real(effort.pieces) + 0.1 * effort.read;
     // Workers do not finish together, and an interrupted job loses the part in hand.
     seconds += per_part * (sharers() > 1 ? 0.5 : work_.output.in_memory ? 0 : 0.05);
-    double run = 0;
-    for (const auto& worker : budget_.workers)
-      run = std::max(run, effort.updates_per_run * pace_at(worker.place, budget_.threads).update);
-    return seconds * (1 + 0.1 * std::max(0.0, run / longest_run_seconds - 1));
+    double slowness = 1;
+    for (const auto& worker : budget_.workers) {
+      const Pace pace = pace_at(worker.place, budget_.threads);
+      slowness = std::max(slowness, effort.updates_per_run * pace.update / pace.longest_run);
+    }
+    return seconds * (0.9 + 0.1 * slowness);
   }
 
   /// Host memory for the threads that read and write for one worker.
@@ -157,7 +159,8 @@ class Search {
     plan.host_bytes = plan.device_bytes = 0;
     for (const auto& [place, memory] : budget_.workers) {
       const Index held = bytes(place, plan) + plan.scratch;
-      if (held > memory) return falls_short("device memory", held, memory);
+      if (held > memory)
+        return falls_short(place.is_host() && held > budget_.host ? "memory" : "device memory", held, memory);
       plan.host_bytes += transfer_bytes(place, plan) + (place.is_host() ? held : 0);
       if (!place.is_host()) plan.device_bytes = std::max(plan.device_bytes, held);
     }

@@ -36,6 +36,9 @@ struct Workload {
   Stages stages_at(Place place) const;
 };
 
+/// A back-projection gains nothing from more at a time.
+inline constexpr Index most_views_in_block = 256;
+
 /// A GPU's pinned buffers come this many at a time.
 inline constexpr Index slots_per_block = 8;
 

@@ -1,10 +1,319 @@
+// The element-wise work of the projector and the solvers. A span that is left empty stands for all ones.
 #pragma once
 
+#include <cmath>
+
 #include "backend/common/functor_list.hpp"
+#include "backend/common/span.hpp"
+#include "backend/common/tally.hpp"
 
 namespace voxray {
 
-inline constexpr FunctorList<> vector_maps;
-inline constexpr FunctorList<> vector_reductions;
+template <class T>
+VOXRAY_HD T or_one(const Span<const T>& span, Index k, Index j, Index i) {
+  return span.data ? span(k, j, i) : T{1};
+}
+
+template <class T>
+struct Bounds {
+  T lower = -HUGE_VAL, upper = HUGE_VAL;
+
+  /// NaN stays NaN, so that divergence shows.
+  VOXRAY_HD T operator()(T value) const { return value < lower ? lower : value > upper ? upper : value; }
+};
+
+/// The products, in mm^2, of a pose's u, v and w, and where w lands.
+template <class T>
+struct RayMetric {
+  T uu, vv, ww, uv, uw, vw;
+  T row0, column0;
+};
+
+/// Multiplies each pixel by the length of its ray up to the detector.
+template <class T>
+struct WeighByLength {
+  Span<T> out;
+  Span<const T> in;
+  const RayMetric<T>* metrics;
+
+  VOXRAY_HD void operator()(Index k, Index j, Index i) const {
+    const RayMetric<T>& m = metrics[k];
+    const T a = static_cast<T>(static_cast<int>(i)) - m.column0, b = static_cast<T>(static_cast<int>(j)) - m.row0;
+    out(k, j, i) = in(k, j, i) * std::sqrt(m.ww + a * (a * m.uu + 2 * (m.uw + b * m.uv)) + b * (b * m.vv + 2 * m.vw));
+  }
+};
+
+/// to = a x + b y. `to` may be either.
+template <class T>
+struct Combine {
+  Span<T> to;
+  T a;
+  Span<const T> x;
+  T b;
+  Span<const T> y;
+
+  VOXRAY_HD void operator()(Index k, Index j, Index i) const { to(k, j, i) = a * x(k, j, i) + b * y(k, j, i); }
+};
+
+/// to = x * factor.
+template <class T>
+struct Multiply {
+  Span<T> to;
+  Span<const T> x, factor;
+
+  VOXRAY_HD void operator()(Index k, Index j, Index i) const { to(k, j, i) = x(k, j, i) * or_one(factor, k, j, i); }
+};
+
+/// x = 0 wherever the weight is, whatever x holds.
+template <class T>
+struct Blank {
+  Span<T> x;
+  Span<const T> weights;
+
+  VOXRAY_HD void operator()(Index k, Index j, Index i) const {
+    if (weights(k, j, i) == 0) x(k, j, i) = 0;
+  }
+};
+
+template <class T>
+struct Maximum {
+  Span<T> to;
+  Span<const T> other;
+
+  VOXRAY_HD void operator()(Index k, Index j, Index i) const {
+    const T a = to(k, j, i), b = other(k, j, i);
+    to(k, j, i) = a < b ? b : a;
+  }
+};
+
+/// x = numerator / max(x, least), and zero where x is not above `nothing`.
+template <class T>
+struct Invert {
+  Span<T> x;
+  Span<const T> numerator;
+  T least, nothing;
+
+  VOXRAY_HD void operator()(Index k, Index j, Index i) const {
+    const T value = x(k, j, i), inverse = or_one(numerator, k, j, i) / (value < least ? least : value);
+    x(k, j, i) = value > nothing ? inverse : T{0};
+  }
+};
+
+/// Makes a mask of zeros and ones.
+template <class T>
+struct Binarize {
+  Span<T> x;
+
+  VOXRAY_HD void operator()(Index k, Index j, Index i) const { x(k, j, i) = x(k, j, i) == 0 ? T{0} : T{1}; }
+};
+
+template <class T>
+struct Constrain {
+  Span<T> x;
+  Span<const T> mask;
+  Bounds<T> bounds;
+
+  VOXRAY_HD void operator()(Index k, Index j, Index i) const {
+    const T value = bounds(x(k, j, i));
+    x(k, j, i) = or_one(mask, k, j, i) == 0 ? T{0} : value;
+  }
+};
+
+/// The weighted sum and sum of squares, and the range.
+template <class T>
+struct Moments {
+  Span<const T> x, weights{};
+
+  VOXRAY_HD Tally operator()(Index k, Index j, Index i) const {
+    const double value = x(k, j, i), weighted = value * or_one(weights, k, j, i);
+    return {weighted, weighted * value, value, value};
+  }
+};
+
+/// The weighted <x, y> and <x, x>.
+template <class T>
+struct Products {
+  Span<const T> x, y, weights{};
+
+  VOXRAY_HD Tally operator()(Index k, Index j, Index i) const {
+    const double value = x(k, j, i), weighted = value * or_one(weights, k, j, i);
+    return {weighted * y(k, j, i), weighted * value};
+  }
+};
+
+/// Counts the elements that are not finite or are below `least`. The tally's `low` is the position of the first.
+template <class T>
+struct FindInvalid {
+  Span<const T> x;
+  T least;
+
+  VOXRAY_HD Tally operator()(Index k, Index j, Index i) const {
+    const T value = x(k, j, i);
+    if (value >= least && std::fabs(value) < static_cast<T>(HUGE_VAL)) return {};
+    return {1, 0, static_cast<double>((k * x.rows + j) * x.columns + i)};
+  }
+};
+
+/// What every solver's step on the rays starts from. Each turns Ax into what is back-projected next, and sums the
+/// weighted squares of y - Ax.
+template <class T>
+struct Fit {
+  Span<T> projected;
+  Span<const T> data, weights;
+
+  VOXRAY_HD Tally misfit(T difference, Index k, Index j, Index i) const {
+    return {static_cast<double>(difference) * (difference * or_one(weights, k, j, i))};
+  }
+};
+
+/// SIRT and SART: the residual times each ray's gain.
+template <class T>
+struct ScaledResidual {
+  Fit<T> fit;
+  Span<const T> gain;
+
+  VOXRAY_HD Tally operator()(Index k, Index j, Index i) const {
+    const T difference = fit.data(k, j, i) - fit.projected(k, j, i);
+    fit.projected(k, j, i) = difference * gain(k, j, i);
+    return fit.misfit(difference, k, j, i);
+  }
+};
+
+/// MLEM: y / Ax - 1, weighted.
+template <class T>
+struct RelativeResidual {
+  Fit<T> fit;
+  T least;  ///< Of the divisor.
+
+  VOXRAY_HD Tally operator()(Index k, Index j, Index i) const {
+    const T y = fit.data(k, j, i), estimate = fit.projected(k, j, i);
+    const T ratio = ((y < 0 ? T{0} : y) - estimate) / (estimate < least ? least : estimate);
+    fit.projected(k, j, i) = ratio * or_one(fit.weights, k, j, i);
+    return fit.misfit(y - estimate, k, j, i);
+  }
+};
+
+/// TV: moves the data's dual variable part of the way to the weighted residual.
+template <class T>
+struct RelaxResidual {
+  Fit<T> fit;
+  Span<T> dual;
+  T part;
+
+  VOXRAY_HD Tally operator()(Index k, Index j, Index i) const {
+    const T difference = fit.data(k, j, i) - fit.projected(k, j, i);
+    dual(k, j, i) += part * (difference * or_one(fit.weights, k, j, i) - dual(k, j, i));
+    return fit.misfit(difference, k, j, i);
+  }
+};
+
+/// x += (constant + proportional * x) * step * correction, within bounds. A voxel whose step is zero stays as it is.
+template <class T>
+struct Correct {
+  Span<T> x;
+  Span<const T> step, correction;
+  T constant, proportional;
+  Bounds<T> bounds;
+
+  VOXRAY_HD void operator()(Index k, Index j, Index i) const {
+    const T old = x(k, j, i), size = step(k, j, i);
+    const T next = bounds(old + (constant + proportional * old) * (size * correction(k, j, i)));
+    x(k, j, i) = size == 0 ? old : next;
+  }
+};
+
+/// The part of a direction that a step of `reach` along it can follow within the bounds.
+template <class T>
+struct Feasible {
+  Span<const T> x, mask;
+  Bounds<T> bounds;
+  T per_reach;
+
+  VOXRAY_HD T operator()(T direction, Index k, Index j, Index i) const {
+    const T at = x(k, j, i);
+    return Bounds<T>{(bounds.lower - at) * per_reach, (bounds.upper - at) * per_reach}(direction)*or_one(mask, k, j, i);
+  }
+};
+
+/// CGLS: the descent that the bounds allow, times the whole descent.
+template <class T>
+struct FeasibleDescent {
+  Feasible<T> feasible;
+  Span<const T> descent;
+
+  VOXRAY_HD Tally operator()(Index k, Index j, Index i) const {
+    const T value = descent(k, j, i);
+    return {static_cast<double>(feasible(value, k, j, i)) * value};
+  }
+};
+
+/// CGLS: the next direction.
+template <class T>
+struct Conjugate {
+  Feasible<T> feasible;
+  Span<const T> descent;
+  Span<T> direction;
+  T momentum;
+
+  VOXRAY_HD void operator()(Index k, Index j, Index i) const {
+    direction(k, j, i) = feasible(descent(k, j, i) + momentum * direction(k, j, i), k, j, i);
+  }
+};
+
+/// A vector at each voxel, which stands between it and the next voxel along each axis; zero where there is none.
+template <class T>
+struct Field {
+  Span<T> z, y, x;
+  T per_z, per_y, per_x;  ///< The inverse of the voxel's sides.
+};
+
+/// TV: field += step * gradient of the volume, cut back to the length `radius`.
+template <class T>
+struct AscendField {
+  Field<T> field;
+  Span<const T> volume;
+  T step, radius;
+
+  VOXRAY_HD void operator()(Index k, Index j, Index i) const {
+    const T here = volume(k, j, i);
+    const T z = field.z(k, j, i) + step * field.per_z * (volume(k + (k + 1 < volume.images), j, i) - here);
+    const T y = field.y(k, j, i) + step * field.per_y * (volume(k, j + (j + 1 < volume.rows), i) - here);
+    const T x = field.x(k, j, i) + step * field.per_x * ((i + 1 < volume.columns ? volume(k, j, i + 1) : here) - here);
+    const T length = std::sqrt(x * x + y * y + z * z), shrink = length > radius ? radius / length : T{1};
+    field.z(k, j, i) = z * shrink;
+    field.y(k, j, i) = y * shrink;
+    field.x(k, j, i) = x * shrink;
+  }
+};
+
+/// TV: a step along `ahead` (the back-projected dual) plus the field's divergence. `ahead` gets the point twice as far.
+template <class T>
+struct DescendVolume {
+  Field<T> field;
+  Span<T> x, ahead;
+  Span<const T> curvature, mask;
+  T data_step, field_share;
+  Bounds<T> bounds;
+
+  VOXRAY_HD void operator()(Index k, Index j, Index i) const {
+    const T divergence = field.per_z * (field.z(k, j, i) - (k > 0 ? field.z(k - 1, j, i) : T{0})) +
+                         field.per_y * (field.y(k, j, i) - (j > 0 ? field.y(k, j - 1, i) : T{0})) +
+                         field.per_x * (field.x(k, j, i) - (i > 0 ? field.x(k, j, i - 1) : T{0}));
+    const T old = x(k, j, i), step = (ahead(k, j, i) + divergence) / (data_step * curvature(k, j, i) + field_share);
+    const T next = bounds(old + step) * or_one(mask, k, j, i);
+    x(k, j, i) = next;
+    ahead(k, j, i) = 2 * next - old;
+  }
+};
+
+template <template <class> class... Functors>
+using ForBothReals = FunctorList<Functors<float>..., Functors<double>...>;
+
+inline constexpr ForBothReals<WeighByLength, Combine, Multiply, Blank, Maximum, Invert, Binarize, Constrain, Correct,
+                              Conjugate, AscendField, DescendVolume>
+    vector_maps;
+inline constexpr ForBothReals<Moments, Products, FindInvalid, ScaledResidual, RelativeResidual, RelaxResidual,
+                              FeasibleDescent>
+    vector_reductions;
 
 }  // namespace voxray

@@ -1,0 +1,63 @@
+// Lanczos iteration on A'A. A cone's largest eigenvalues lie close together, which stalls the power method.
+#include "recon/projector/norm.hpp"
+
+#include <utility>
+
+#include "recon/projector/workspace.hpp"
+
+namespace voxray {
+namespace {
+
+constexpr Index most_steps = 60;
+constexpr double tolerance = 2e-6;
+
+struct Row {
+  double diagonal, before;
+};
+
+/// Of a symmetric tridiagonal matrix, by bisection: above it, every pivot of (matrix - value) is negative.
+double largest_eigenvalue(const std::vector<Row>& rows) {
+  double low = 0, high = 0;
+  for (const Row& row : rows) high += row.diagonal + 2 * row.before;
+  for (int step = 0; step < 60; ++step) {
+    const double value = (low + high) / 2;
+    double pivot = -1;
+    for (const Row& row : rows)
+      if (pivot < 0) pivot = row.diagonal - value - row.before * row.before / pivot;
+    (pivot < 0 ? high : low) = value;
+  }
+  return high;
+}
+
+}  // namespace
+
+double largest_singular_value(const Scene& scene, ProjectorOptions options, const Execution& execution) {
+  options.adjoint = Adjoint::exact;
+  Watch watch(execution.monitor, "");
+  Workspace space(scene, options, DType::float32, {.volumes = 3, .projections = 1}, execution, {}, watch);
+  Queue& queue = space.queue();
+  // No entry of A is negative, so a constant volume is close to the answer.
+  Array current = space.volume(1 / std::sqrt(static_cast<double>(count(scene.volume)))), last = space.volume(0);
+  const Array next = space.volume(), views = space.projections();
+  const auto combine = [&](ArrayView to, double a, ConstArrayView x, double b, ConstArrayView y) {
+    queue.map(to.shape, Combine<float>{to, static_cast<float>(a), x, static_cast<float>(b), y});
+  };
+  std::vector<Row> rows;
+  double eigenvalue = 0, length = 0;
+  while (std::ssize(rows) < most_steps) {
+    space.project(current, space.all_views(), views);
+    rows.push_back({queue.reduce(views.shape, Moments<float>{views}).second_sum, length});
+    const double before = std::exchange(eigenvalue, largest_eigenvalue(rows));
+    if (eigenvalue - before <= tolerance * eigenvalue) break;
+    space.backproject(views, space.all_views(), next);
+    combine(next, 1, next, -rows.back().diagonal, current);
+    combine(next, 1, next, -length, last);
+    length = std::sqrt(queue.reduce(next.shape, Moments<float>{next}).second_sum);
+    if (length <= tolerance * eigenvalue) break;
+    combine(last, 1 / length, next, 0, next);
+    std::swap(current, last);
+  }
+  return std::sqrt(eigenvalue);
+}
+
+}  // namespace voxray

@@ -1,0 +1,106 @@
+#include "recon/projector/pair.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "backend/common/vector_functors.hpp"
+#include "recon/arguments.hpp"
+
+namespace voxray {
+namespace {
+
+template <class T>
+RayMetric<T> metric_of(const Scene& scene, const Pose& pose, Index first_row) {
+  // Every column of an arc is as far from the source as the next.
+  const Vec3 u = scene.optics == Optics::arc ? Vec3{} : pose.u * scene.voxel;
+  const Vec3 v = pose.v * scene.voxel, w = pose.w * scene.voxel;
+  const auto product = [](Vec3 a, Vec3 b) { return static_cast<T>(dot(a, b)); };
+  return {product(u, u),
+          product(v, v),
+          product(w, w),
+          product(u, v),
+          product(u, w),
+          product(v, w),
+          static_cast<T>(pose.row0 - static_cast<double>(first_row)),
+          static_cast<T>(pose.column0)};
+}
+
+class LengthWeighting final : public Stage {
+ public:
+  explicit LengthWeighting(Scene scene) : scene_(std::move(scene)) {}
+
+  ImageShape output_shape() const override { return {scene_.rows, scene_.columns}; }
+
+  Index memory(Range /*rows*/, Index /*views*/, DType dtype) const override {
+    return scene_.views() * with_real(dtype, []<class T>(T) { return Index{sizeof(RayMetric<T>)}; });
+  }
+
+  std::unique_ptr<StageRun> start(Queue& queue, Range rows, Index /*views*/, DType dtype) const override {
+    return with_real(dtype, [&]<class T>(T) -> std::unique_ptr<StageRun> {
+      std::vector<RayMetric<T>> metrics;
+      metrics.reserve(scene_.poses.size());
+      for (const Pose& pose : scene_.poses) metrics.push_back(metric_of<T>(scene_, pose, rows.begin));
+      return std::make_unique<Run<T>>(upload_bytes<RayMetric<T>>(queue, metrics));
+    });
+  }
+
+ private:
+  template <class T>
+  struct Run final : StageRun {
+    explicit Run(Array table) : metrics(std::move(table)) {}
+
+    void run(Queue& queue, Range views, ConstArrayView in, ArrayView out) override {
+      queue.map(out.shape, WeighByLength<T>{out, in, static_cast<const RayMetric<T>*>(metrics.data) + views.begin});
+    }
+
+    Array metrics;
+  };
+
+  Scene scene_;
+};
+
+/// The exact transpose gives a voxel the sample where it lands, times the length in mm of all the rays within it. With
+/// r the ray to a pixel, that pixel's rays fill a volume of |det(u, v, w)| depth^2 for each length |r| of theirs. So
+/// the factor is |r| / (|det(u, v, w)| depth^2), in voxels; in a plane, the determinant and the depth lose a dimension.
+Scene scaled_to_match(Scene scene) {
+  const bool planar = is_planar(scene);
+  scene.single_fan = planar && scene.optics != Optics::parallel;
+  for (Pose& pose : scene.poses) {
+    pose.weight = 1 / std::abs(dot(cross(pose.u, pose.w), planar ? Vec3{0, 0, 1} : pose.v));
+    if (scene.optics == Optics::arc) pose.weight *= pose.arc_pitch;
+    if (scene.optics == Optics::parallel) pose.weight *= norm(pose.w * scene.voxel);
+  }
+  return scene;
+}
+
+}  // namespace
+
+bool is_planar(const Scene& scene) {
+  const auto within_slice = [&](const Pose& pose) {
+    return std::ranges::all_of(std::array{0.0, static_cast<double>(scene.columns)}, [&](double column) {
+      const Ray ray = ray_through(pose, scene.optics, 0, column);
+      return std::abs(ray.from.z) < 1e-6 && std::abs(ray.along.z) < 1e-9 * norm(ray.along);
+    });
+  };
+  return scene.rows == 1 && scene.volume[0] == 1 && std::ranges::all_of(scene.poses, within_slice);
+}
+
+Pair::Pair(Scene forward_scene, const ProjectorOptions& options)
+    : scene(std::move(forward_scene)),
+      back_scene(options.adjoint == Adjoint::fast ? scaled_to_match(scene) : scene),
+      sampling{options.model == Model::joseph ? Sampling::Kind::joseph : Sampling::Kind::interpolated, options.step},
+      back_sampling(options.adjoint == Adjoint::fast ? Sampling{Sampling::Kind::voxel_driven} : sampling) {
+  if (options.adjoint == Adjoint::fast && scene.optics != Optics::parallel)
+    weighting = std::make_shared<LengthWeighting>(scene);
+}
+
+void Pair::project(ConstArrayView volume, ArrayView views, const Execution& execution) const {
+  run_projection(*array_source(volume), scene, sampling, working_type(views.dtype), *array_sink(views), execution);
+}
+
+void Pair::backproject(ConstArrayView views, ArrayView volume, const Execution& execution) const {
+  run_backprojection({array_source(views), weighting ? Stages{weighting} : Stages{}}, back_scene, back_sampling,
+                     working_type(volume.dtype), *array_sink(volume), execution);
+}
+
+}  // namespace voxray

@@ -1,0 +1,27 @@
+// A projection and its transpose, in the terms of the back ends.
+#pragma once
+
+#include "stream/pipeline.hpp"
+#include "voxray/projector.hpp"
+
+namespace voxray {
+
+struct Pair {
+  Pair(Scene forward_scene, const ProjectorOptions& options);
+
+  Shape projections() const { return {scene.views(), scene.rows, scene.columns}; }
+
+  /// Through the planner, for arrays of any size and kind.
+  void project(ConstArrayView volume, ArrayView views, const Execution& execution) const;
+  void backproject(ConstArrayView views, ArrayView volume, const Execution& execution) const;
+
+  Scene scene, back_scene;
+  Sampling sampling, back_sampling;
+  /// What the views go through before they are back-projected, if anything. It keeps their shape.
+  std::shared_ptr<const Stage> weighting;
+};
+
+/// Whether the scene is two-dimensional: one row of rays within one slice.
+bool is_planar(const Scene& scene);
+
+}  // namespace voxray

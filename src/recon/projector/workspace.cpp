@@ -1,0 +1,77 @@
+#include "recon/projector/workspace.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "backend/devices.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+
+namespace voxray {
+namespace {
+
+/// So much of the vectors counts as the fixed overhead, and not against the host's cap.
+constexpr Index uncapped_bytes = Index{128} << 20;
+
+}  // namespace
+
+Workspace::Workspace(Scene scene, const ProjectorOptions& options, DType dtype, Needs needs, const Execution& execution,
+                     std::span<const Place> places, Watch& watch)
+    : options_(options), pair_(std::move(scene), options), dtype_(dtype), watch_(watch) {
+  const std::vector<Device*> devices = open_devices(execution, places);
+  execution_ = {.memory = execution.memory, .device_memory = execution.device_memory};
+  execution_.device.clear();
+  for (const Device* device : devices)
+    execution_.device += device->place().is_host() ? "cpu," : describe(device->place()) + ",";
+  execution_.monitor.cancelled = [&watch] { return watch.check(), false; };
+
+  const auto gpu = std::ranges::find_if(devices, [](const Device* device) { return !device->place().is_host(); });
+  Device& first = gpu == devices.end() ? *devices.front() : **gpu;
+  const Index bytes =
+      (needs.volumes * count(pair_.scene.volume) + needs.projections * count(pair_.projections())) * size_of(dtype);
+  const Index spare = memory_at(execution, first) - bytes;
+  if (spare >= Kernels::least_memory(pair_, dtype)) {
+    kernels_.emplace(pair_, first, dtype, spare);
+    Index& cap = first.place().is_host() ? execution_.memory : execution_.device_memory;
+    if (cap > 0) cap -= bytes;
+    return;
+  }
+  const Index host = host_budget(execution), capped = std::max<Index>(0, bytes - uncapped_bytes);
+  if (capped >= host)
+    fail<OutOfMemory>(
+        "this method holds {} volumes and {} sets of projections, {} in all, and {} of memory can be had; allow more, "
+        "bin the images or take fewer slices",
+        needs.volumes, needs.projections, describe_bytes(bytes), describe_bytes(host));
+  if (execution_.memory > 0) execution_.memory -= capped;
+  host_queue_ = cpu_device().queue();
+}
+
+Array Workspace::allocate(const Shape& shape, std::optional<double> value) const {
+  Array array = queue().allocate(shape, dtype_);
+  if (value) fill(queue(), array, *value);
+  return array;
+}
+
+void Workspace::project(ConstArrayView volume, Range views, ArrayView projections) {
+  if (kernels_) return kernels_->project(queue(), volume, views, projections.part(0, views), watch_);
+  Pair(with_views(scene(), views), options_).project(volume, projections.part(0, views), execution_);
+  watch_.advance(static_cast<double>(views.size()));
+}
+
+void Workspace::backproject(ConstArrayView projections, Range views, ArrayView volume) {
+  if (kernels_) return kernels_->backproject(queue(), projections.part(0, views), views, volume, watch_);
+  Pair(with_views(scene(), views), options_).backproject(projections.part(0, views), volume, execution_);
+  watch_.advance(static_cast<double>(views.size()));
+}
+
+void Workspace::copy(ArrayView to, ConstArrayView from) const {
+  if (to.place == from.place && to.place == queue().device().place()) {
+    convert(queue(), to, from);
+    return queue().finish();
+  }
+  queue().finish();
+  if (to.place == from.place) return copy_array(to, from);
+  run_stages({array_source(from)}, {0, from.shape[1]}, dtype_, *array_sink(to), execution_);
+}
+
+}  // namespace voxray

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+
+#include "backend/common/vector_functors.hpp"
+#include "recon/projector/kernels.hpp"
+
+namespace voxray {
+
+/// Where an iterative method keeps its vectors, and how it projects them. If they fit on the first GPU, they stay
+/// there. Otherwise they lie on the host, and each projection goes through the planner, over all the devices.
+class Workspace {
+ public:
+  /// How many arrays of each kind are alive at once.
+  struct Needs {
+    Index volumes, projections;
+  };
+
+  /// `places` are those of the caller's arrays. The watch advances by one for each view that is projected either way.
+  Workspace(Scene scene, const ProjectorOptions& options, DType dtype, Needs needs, const Execution& execution,
+            std::span<const Place> places, Watch& watch);
+
+  const Scene& scene() const { return pair_.scene; }
+  Range all_views() const { return {0, scene().views()}; }
+  /// For other work while the vectors are alive: within the memory that they leave, and quiet.
+  const Execution& execution() const { return execution_; }
+  Queue& queue() const { return kernels_ ? kernels_->queue() : *host_queue_; }
+
+  /// Uninitialised, unless a value is given.
+  Array volume(std::optional<double> value = {}) const { return allocate(scene().volume, value); }
+  Array projections(std::optional<double> value = {}) const { return allocate(pair_.projections(), value); }
+
+  /// `projections` has room for all the views; only the given ones are touched.
+  void project(ConstArrayView volume, Range views, ArrayView projections);
+  void backproject(ConstArrayView projections, Range views, ArrayView volume);
+
+  /// Between these vectors and the caller's arrays.
+  void copy(ArrayView to, ConstArrayView from) const;
+
+ private:
+  Array allocate(const Shape& shape, std::optional<double> value) const;
+
+  ProjectorOptions options_;
+  Pair pair_;
+  DType dtype_;
+  Watch& watch_;
+  Execution execution_;
+  std::optional<Kernels> kernels_;
+  std::unique_ptr<Queue> host_queue_;
+};
+
+}  // namespace voxray
