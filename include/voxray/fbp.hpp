@@ -40,10 +40,6 @@ struct BackprojectOptions {
 void fbp(ConstArrayView line_integrals, const Geometry& geometry, const Grid& grid, ArrayView volume,
          const FbpOptions& options = {}, const Execution& execution = {});
 
-/// The transpose of `fbp`, which is linear: it carries a gradient from the volume back to the line integrals.
-void fbp_adjoint(ConstArrayView volume, const Geometry& geometry, const Grid& grid, ArrayView projections,
-                 const FbpOptions& options = {}, const Execution& execution = {});
-
 /// The last step of `fbp` alone: the sum of bilinear samples times (source_to_axis / depth)^2.
 void backproject(ConstArrayView filtered, const Geometry& geometry, const Grid& grid, ArrayView volume,
                  const BackprojectOptions& options = {}, const Execution& execution = {});

@@ -20,7 +20,8 @@ struct Trial {
 std::vector<std::string> sweep_parameters();
 
 /// `base` with one parameter set to each value in turn. Underscores may stand for hyphens. A grid of several slices is
-/// cut to its middle one, `shape[0] / 2`.
+/// cut to its middle one, `shape[0] / 2`. UFO's positions are in pixels, and all angles in degrees;
+/// "axis-angle-z" is added to the angle of every view.
 std::vector<Trial> vary(const Trial& base, std::string_view parameter, std::span<const double> values);
 
 struct SweepScores {

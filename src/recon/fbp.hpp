@@ -7,18 +7,23 @@
 
 namespace voxray {
 
+class NonFiniteCount;
+
 /// The stages that follow the line integrals, and the scene in which their output is back-projected, voxel by voxel.
 struct FbpPlan {
   Stages stages;
   Scene scene;
+  Weighting weighting;
+  std::shared_ptr<NonFiniteCount> repairs;  ///< Null unless they are counted.
 };
 
 /// Throws InvalidArgument for bad options, angles in radians, or a grid outside the field of view.
-FbpPlan plan_fbp(const Geometry& geometry, const Grid& grid, const FbpOptions& options);
+FbpPlan plan_fbp(const Geometry& geometry, const Grid& grid, const FbpOptions& options, bool count_repairs = false);
 
 /// `plan_fbp` and `run_backprojection`, working in `dtype`. The monitor gets the warnings of `weighting`.
-void run_fbp(const ViewStream& line_integrals, const Geometry& geometry, const Grid& grid, const FbpOptions& options,
-             DType dtype, Sink& volume, const Execution& execution);
+RunReport run_fbp(const ViewStream& line_integrals, const Geometry& geometry, const Grid& grid,
+                  const FbpOptions& options, DType dtype, Sink& volume, const Execution& execution,
+                  const Schedule& schedule = {});
 
 /// `sweep` into an array on the host or a GPU. The rows that the trials need are read once, if they fit in memory.
 SweepScores run_sweep(const ViewStream& line_integrals, std::span<const Trial> trials, ArrayView images,

@@ -1,0 +1,23 @@
+// The steps that `fbp`, sweeps and the streaming reconstructor share.
+#pragma once
+
+#include "geometry/coverage.hpp"
+#include "recon/fbp.hpp"
+
+namespace voxray {
+
+/// `weighting`, for a geometry whose coverage is at hand.
+Weighting weighting(const Geometry& geometry, const Coverage& coverage);
+
+/// What a border mode needs before back-projection in `scene`, which is widened to match. Throws InvalidArgument for a
+/// grid outside the field of view.
+Stages border_stages(Scene& scene, Border border);
+
+ViewStream followed_by(ViewStream views, const Stages& stages);
+void require_views(const ViewStream& views, const Geometry& geometry);
+
+void tell_warnings(const Weighting& weighting, const Monitor& monitor);
+/// After every view has been filtered.
+void tell_repairs(const FbpPlan& plan, const Monitor& monitor);
+
+}  // namespace voxray

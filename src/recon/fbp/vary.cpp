@@ -1,0 +1,100 @@
+// The parameters that a sweep can vary.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/math.hpp"
+#include "voxray/conversions.hpp"
+#include "voxray/sweep.hpp"
+
+namespace voxray {
+namespace {
+
+struct ScanSetting {
+  std::string_view name;
+  void (*set)(Circular& scan, double value);
+};
+
+constexpr std::array<ScanSetting, 8> scan_settings{{
+    {"axis-column", [](Circular& scan, double value) { scan.axis_column = value; }},
+    {"central-row", [](Circular& scan, double value) { scan.central_row = value; }},
+    {"axis-roll", [](Circular& scan, double value) { scan.axis_roll_deg = value; }},
+    {"axis-tilt", [](Circular& scan, double value) { scan.axis_tilt_deg = value; }},
+    {"axis-offset", [](Circular& scan, double value) { scan.axis_offset = value; }},
+    {"source-to-axis", [](Circular& scan, double value) { scan.source_to_axis = value; }},
+    {"source-to-detector", [](Circular& scan, double value) { scan.source_to_detector = value; }},
+    {"pixel", [](Circular& scan, double value) { scan.pixel = value; }},
+}};
+
+Geometry with_setting(const Geometry& geometry, const ScanSetting& setting, double value) {
+  require(geometry.circular().has_value(),
+          "free vectors have no {} to vary; sweep a circular geometry, or give the geometry of each trial",
+          setting.name);
+  const bool cone = geometry.beam() == Beam::cone;
+  require(cone || !setting.name.starts_with("source"), "a parallel beam has no {} to vary", setting.name);
+  Circular scan = *geometry.circular();
+  setting.set(scan, value);
+  return cone ? Geometry::cone(std::move(scan)) : Geometry::parallel(std::move(scan));
+}
+
+/// The grid keeps its voxels and turns with the volume angles. The scan angle is added to each view's own.
+Trial with_ufo_parameter(const Trial& base, std::string_view name, double value) {
+  UfoParameters ufo = to_ufo(base.geometry);
+  if (name.find("angle") != std::string_view::npos) value = radians(value);
+  if (name == "axis-angle-z")
+    for (double& angle : ufo.axis_angle_z) angle += value;
+  else
+    ufo[name] = value;
+  const Setup setup = from_ufo(ufo);
+  const Axes &turn = setup.grid.axes(), &axes = base.grid.axes();
+  const auto turned = [&](Vec3 v) { return v.x * turn.x + v.y * turn.y + v.z * turn.z; };
+  const auto [z, y, x] = base.grid.center();
+  const Vec3 center = turned({x, y, z});
+  const Grid grid(base.grid.shape(), base.grid.voxel(), {center.z, center.y, center.x},
+                  {turned(axes.x), turned(axes.y), turned(axes.z)});
+  return {name.starts_with("volume") ? base.geometry : setup.geometry, grid, base.options};
+}
+
+Trial with_value(Trial trial, std::string_view name, double value) {
+  const Grid& grid = trial.grid;
+  if (name == "cutoff")
+    trial.options.cutoff = value;
+  else if (name == "z")
+    trial.grid = {grid.shape(), grid.voxel(), {value, grid.center()[1], grid.center()[2]}, grid.axes()};
+  else if (const auto* setting = std::ranges::find(scan_settings, name, &ScanSetting::name);
+           setting != scan_settings.end())
+    trial.geometry = with_setting(trial.geometry, *setting, value);
+  else
+    return with_ufo_parameter(trial, name, value);
+  return trial;
+}
+
+}  // namespace
+
+std::vector<std::string> sweep_parameters() {
+  std::vector<std::string> names;
+  names.reserve(scan_settings.size());
+  for (const ScanSetting& setting : scan_settings) names.emplace_back(setting.name);
+  names.insert(names.end(), {"cutoff", "z"});
+  for (const std::string_view name : ufo_parameter_names()) names.emplace_back(name);
+  return names;
+}
+
+std::vector<Trial> vary(const Trial& base, std::string_view parameter, std::span<const double> values) {
+  std::string name(parameter);
+  std::ranges::replace(name, '_', '-');
+  if (name == "axis-roll-deg" || name == "axis-tilt-deg") name.erase(name.rfind('-'));
+  const std::vector<std::string> known = sweep_parameters();
+  require(std::ranges::find(known, name) != known.end(), "a sweep cannot vary '{}'; it can vary {}", parameter,
+          fmt::join(known, ", "));
+
+  const Index slice = base.grid.shape()[0] / 2;
+  const Trial sliced{base.geometry, base.grid.part(0, {slice, slice + 1}), base.options};
+  std::vector<Trial> trials;
+  trials.reserve(values.size());
+  for (const double value : values) trials.push_back(with_value(sliced, name, value));
+  return trials;
+}
+
+}  // namespace voxray
