@@ -1,6 +1,5 @@
 // Voxel-driven back-projection of upright scenes. A task owns a Tile. For each of its lines of voxels, it works out
 // where they land in a batch of views at once, in double, and then sums those views a vector of voxels at a time.
-#include "backend/cpu/landing.hpp"
 #include "backend/cpu/plans.hpp"
 #include "backend/cpu/targets.hpp"
 
@@ -8,6 +7,7 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/column_backprojection.cpp"
 #include <hwy/foreach_target.h>
 
+#include "backend/cpu/landing-inl.hpp"
 #include "backend/cpu/lines-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -25,7 +25,9 @@ struct alignas(64) Poses {
       per_x[k] = dual.x;
       per_y[k] = dual.y;
     }
-    HWY_INLINE double at(int k, double x, double y) const { return first[k] + x * per_x[k] + y * per_y[k]; }
+    HWY_INLINE Doubles at(int k, double x, double y) const {
+      return hn::MulAdd(wide(x), load(per_x + k), hn::MulAdd(wide(y), load(per_y + k), load(first + k)));
+    }
   };
 
   Coordinate a, b, d;
@@ -51,7 +53,6 @@ struct alignas(64) Poses {
   }
 };
 
-template <Optics optics>
 class ColumnBackprojection final : public Backprojection {
  public:
   ColumnBackprojection(const Scene& scene, Index views, Index scratch_bytes)
@@ -78,17 +79,17 @@ class ColumnBackprojection final : public Backprojection {
   void add_views(const Tile& tile, const Poses& poses, int count) const {
     const auto [slices, ys, xs] = tile.box;
     const double columns = scene_.columns, pitch = lines_.pitch;
-    const bool single_fan = scene_.single_fan;
     Batch batch;
     batch.to_second = columns > 1 ? lines_.pitch : 0;
     for (Index y = 0; y < ys.size(); ++y)
       for (Index x = 0; x < xs.size(); ++x) {
-        for (int k = 0; k < Batch::size; ++k) {
-          const Landing spot = land<optics>(poses.a.at(k, x, y), poses.d.at(k, x, y), poses.arc_pitch[k]);
-          batch.start[k] = poses.row0[k] + poses.b.at(k, x, y) * spot.closeness;
-          batch.step[k] = poses.b_per_z[k] * spot.closeness;
-          batch.set_pair(k, poses.column0[k] + spot.across, poses.weight[k] * spot.weight(single_fan), columns,
-                         poses.offset[k], pitch);
+        for (int k = 0; k < Batch::size; k += wide_lanes) {
+          const Landing spot(scene_.optics, poses.a.at(k, x, y), poses.d.at(k, x, y), load(poses.arc_pitch + k));
+          store(hn::MulAdd(poses.b.at(k, x, y), spot.closeness, load(poses.row0 + k)), batch.start + k);
+          store(load(poses.b_per_z + k) * spot.closeness, batch.step + k);
+          batch.set_pairs(k, load(poses.column0 + k) + spot.across,
+                          load(poses.weight + k) * spot.weight(scene_.single_fan), columns, load(poses.offset + k),
+                          pitch);
         }
         gather(batch, count, lines_, in_step_, tile.line(ys.begin + y, xs.begin + x), slices.size());
       }
@@ -110,9 +111,7 @@ std::unique_ptr<Backprojection> plan_column_backprojection(const Scene& scene, I
     const double nearest = depths_of(scene, pose).low;
     if (nearest <= 0 || window_for(std::abs(pose.to_b.z) / nearest, 2) > widest_window) return nullptr;
   }
-  return with_optics(scene.optics, [&]<Optics optics>() -> std::unique_ptr<Backprojection> {
-    return std::make_unique<ColumnBackprojection<optics>>(scene, views, scratch_bytes);
-  });
+  return std::make_unique<ColumnBackprojection>(scene, views, scratch_bytes);
 }
 
 }  // namespace voxray::cpu::HWY_NAMESPACE

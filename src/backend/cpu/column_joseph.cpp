@@ -22,7 +22,8 @@ namespace {
 struct Linear {
   double first = 0, slope = 0;
 
-  HWY_INLINE double operator()(double plane) const { return first + plane * slope; }
+  HWY_INLINE double at(double plane) const { return first + plane * slope; }
+  HWY_INLINE Doubles operator()(Doubles plane) const { return hn::MulAdd(plane, wide(slope), wide(first)); }
 };
 
 /// Row r crosses a plane at `side` along the other of x and y, and at the height `z + r * z_per_row`.
@@ -126,17 +127,18 @@ class ColumnJoseph final : public Projection {
   /// `held` is the part of x and of y that is packed.
   void add_planes(Sheet sheet, const std::array<Range, 2>& held, Index first, Range rows, float* sums) const {
     const Range planes = held[sheet.axis], sides = held[1 - sheet.axis];
-    const double entry = sheet.side(first), exit = sheet.side(first + Batch::size - 1);
+    const double entry = sheet.side.at(first), exit = sheet.side.at(first + Batch::size - 1);
     if (std::max(entry, exit) <= sides.begin - 1 || std::min(entry, exit) >= sides.end) return;
     const std::array<Index, 2> strides{lines_.pitch, lines_.pitch * scene_.volume[2]};
     const double along = strides[sheet.axis], across = strides[1 - sheet.axis], last = planes.end - 1;
     Batch batch;
     batch.to_second = sides.size() > 1 ? strides[1 - sheet.axis] : 0;
-    for (int k = 0; k < Batch::size; ++k) {
-      const double plane = std::min(static_cast<double>(first) + k, last);
-      batch.step[k] = sheet.z_per_row(plane);
-      batch.start[k] = sheet.z(plane) + rows.begin * batch.step[k];
-      batch.set_pair(k, sheet.side(plane) - sides.begin, 1, sides.size(), (plane - planes.begin) * along, across);
+    for (int k = 0; k < Batch::size; k += wide_lanes) {
+      const Doubles plane = hn::Min(counting_from(first + k), wide(last)), step = sheet.z_per_row(plane);
+      store(step, batch.step + k);
+      store(hn::MulAdd(wide(rows.begin), step, sheet.z(plane)), batch.start + k);
+      batch.set_pairs(k, sheet.side(plane) - wide(sides.begin), wide(1), sides.size(),
+                      (plane - wide(planes.begin)) * wide(along), across);
     }
     gather(batch, std::min<Index>(Batch::size, planes.end - first), lines_, in_step_, sums, rows.size());
   }
@@ -162,7 +164,7 @@ void spread(const Batch& batch, const float* line, Index length, float* sums, In
     heights[k] = 1 / std::abs(steps[k]);
   }
   for (Index i = 0; i < count; i += lanes) {
-    const Places places(batch, i, length, 1);
+    const Places places(batch, i, length, true);
     for (Index k = batch.begin; k < batch.end; ++k) {
       const auto window = Window<vectors>::at(line + places.window[k]);
       const Floats edge = hn::MulAdd(hn::Iota(floats, 0), all(steps[k]), all(places.within[k]));
@@ -219,11 +221,13 @@ class ColumnJosephAdjoint final : public Backprojection {
     const double along = strides[sheet.axis], across = strides[1 - sheet.axis], last = planes.end - 1;
     Batch batch;
     batch.to_second = strides[1 - sheet.axis];
-    for (int k = 0; k < Batch::size; ++k) {
-      const double plane = std::min(static_cast<double>(planes.begin) + k, last);
-      batch.step[k] = 1 / sheet.z_per_row(plane);
-      batch.start[k] = (slices.begin - sheet.z(plane)) * batch.step[k];
-      batch.set_pair(k, sheet.side(plane) - sides.begin, 1, sides.size(), k * along, across);
+    for (int k = 0; k < Batch::size; k += wide_lanes) {
+      const Doubles plane = hn::Min(counting_from(planes.begin + k), wide(last)),
+                    step = wide(1) / sheet.z_per_row(plane);
+      store(step, batch.step + k);
+      store((wide(slices.begin) - sheet.z(plane)) * step, batch.start + k);
+      batch.set_pairs(k, sheet.side(plane) - wide(sides.begin), wide(1), sides.size(), counting_from(k) * wide(along),
+                      across);
     }
     const Index count = slices.size(), length = lines_.length;
     const double step = batch.trim(planes.size(), count, length);

@@ -86,13 +86,12 @@ struct alignas(64) Batch {
   Index to_second = 0;
   int begin = 0, end = 0;  ///< Outside these, the weights are zero.
 
-  /// Interpolates linearly at `position` among `count` lines, which are `stride` apart from `first` on.
-  HWY_INLINE void set_pair(int k, double position, double weight, double count, double first, double stride) {
-    const double left = std::min(std::max(std::floor(position), 0.0), std::max(count - 2, 0.0));
-    const double second = count > 1 ? weight : 0;
-    first_weight[k] = static_cast<float>(weight * std::max(1 - std::abs(position - left), 0.0));
-    second_weight[k] = static_cast<float>(second * std::max(1 - std::abs(position - left - 1), 0.0));
-    offset[k] = static_cast<std::int32_t>(first + left * stride);
+  /// For a vector of members from k on: interpolates at `position` among `count` lines, `stride` apart from `first`.
+  HWY_INLINE void set_pairs(int k, Doubles position, Doubles weight, double count, Doubles first, double stride) {
+    const Doubles left = clamp(hn::Floor(position), 0, std::max(count - 2, 0.0)), right = position - left;
+    store(weight * hn::Max(wide(1) - hn::Abs(right), wide(0)), first_weight + k);
+    store(count > 1 ? weight * hn::Max(wide(1) - hn::Abs(right - wide(1)), wide(0)) : wide(0), second_weight + k);
+    store(hn::MulAdd(left, wide(stride), first), offset + k);
   }
 
   /// Sets `begin` and `end`, for `written` elements that read lines of `length`, and returns the largest step.
@@ -117,13 +116,14 @@ struct alignas(64) Places {
   std::int32_t window[Batch::size];
   float within[Batch::size];
 
-  /// A window that lies wholly outside its line moves to the zeros beside it.
-  HWY_INLINE Places(const Batch& batch, Index element, Index length, double reach) {
-    for (int k = 0; k < Batch::size; ++k) {
-      const double step = batch.step[k], at = batch.start[k] + element * step - reach * std::abs(step);
-      const double first = std::floor(at + std::min(step * (lanes - 1), 0.0));
-      within[k] = static_cast<float>(at - first);
-      window[k] = static_cast<std::int32_t>(std::min<double>(std::max<double>(first, -widest_window), length));
+  /// With `reach`, samples start one step lower. A window wholly outside its line moves to the zeros beside it.
+  HWY_INLINE Places(const Batch& batch, Index element, Index length, bool reach) {
+    for (int k = 0; k < Batch::size; k += wide_lanes) {
+      const Doubles step = load(batch.step + k);
+      const Doubles at = hn::MulAdd(wide(element), step, load(batch.start + k)) - (reach ? hn::Abs(step) : wide(0));
+      const Doubles first = hn::Floor(hn::MulAdd(hn::Min(step, wide(0)), wide(lanes - 1), at));
+      store(at - first, within + k);
+      store(clamp(first, -widest_window, length), window + k);
     }
   }
 };
@@ -135,11 +135,10 @@ void add_samples(const Batch& batch, const Lines& lines, float* sums, Index coun
   const float* const data = lines.data();
   const Index to_second = batch.to_second;
   for (Index i = 0; i < count; i += lanes) {
-    Places places(batch, i, lines.length, 0);
-    for (int k = 0; k < Batch::size; ++k) places.window[k] += batch.offset[k];
+    const Places places(batch, i, lines.length, false);
     Floats sum = hn::Zero(floats);
     for (Index k = batch.begin; k < batch.end; ++k) {
-      const float* first = data + places.window[k];
+      const float* first = data + (batch.offset[k] + places.window[k]);
       const auto window =
           Window<vectors>::blend(all(batch.first_weight[k]), first, all(batch.second_weight[k]), first + to_second);
       const Floats at = hn::MulAdd(hn::Iota(floats, 0), all(steps[k]), all(places.within[k]));
@@ -232,7 +231,7 @@ struct Tile {
 };
 
 /// Enough to make light of writing a tile to the volume.
-inline constexpr Index views_per_pass = 192;
+inline constexpr Index views_per_pass = 128;
 
 }  // namespace voxray::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -2,7 +2,6 @@
 // lands, in double, and then samples a vector at a time: from a Window where they share a detector row, as they do in
 // a single slice, and otherwise by gathers.
 #include "backend/common/span.hpp"
-#include "backend/cpu/landing.hpp"
 #include "backend/cpu/plans.hpp"
 #include "backend/cpu/targets.hpp"
 #include "backend/cpu/tiles.hpp"
@@ -11,7 +10,7 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/row_backprojection.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/simd-inl.hpp"
+#include "backend/cpu/landing-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxray::cpu::HWY_NAMESPACE {
@@ -51,7 +50,6 @@ void add_samples(const Spots& spots, const float* image, Index pitch, float* sum
   }
 }
 
-template <Optics optics>
 class RowBackprojection final : public Backprojection {
  public:
   RowBackprojection(const Scene& scene, Index views, Index scratch_bytes)
@@ -86,9 +84,10 @@ class RowBackprojection final : public Backprojection {
     const auto [zs, ys, xs] = box;
     const Index width = round_up(xs.size(), 16);
     std::fill_n(sums, zs.size() * ys.size() * width, 0.0F);
+    const Span<float> packed(packed_);
     Spots spots;
     for (Index view = 0; view < std::ssize(poses); ++view) {
-      const Footprint seen = footprint(poses[view], optics, box);
+      const Footprint seen = footprint(poses[view], scene_.optics, box);
       if (seen.rows.high < -1 || seen.rows.low > scene_.rows || seen.columns.high < -1 ||
           seen.columns.low > scene_.columns)
         continue;
@@ -97,7 +96,7 @@ class RowBackprojection final : public Backprojection {
         for (Index y = ys.begin; y < ys.end; ++y, row += width) {
           locate(poses[view], {static_cast<double>(xs.begin), static_cast<double>(y), static_cast<double>(z)}, width,
                  spots);
-          add_samples(spots, packed_.as<float>() + view * packed_.strides[0], pitch_, row, xs.size());
+          add_samples(spots, &packed(view, 0, 0), pitch_, row, xs.size());
         }
     }
     for (Index z = zs.begin; z < zs.end; ++z)
@@ -109,18 +108,18 @@ class RowBackprojection final : public Backprojection {
   void locate(const Pose& pose, Vec3 first, int count, Spots& HWY_RESTRICT spots) const {
     const Vec3 offset = first - pose.origin;
     const double a = dot(pose.to_a, offset), b = dot(pose.to_b, offset), d = dot(pose.to_d, offset);
-    const double row0 = pose.row0 + 1 + row_nudge, column0 = pose.column0 + 1;
-    const double last_row = scene_.rows + 1, last_column = scene_.columns + 1, pitch = pitch_;
-    const bool single_fan = scene_.single_fan;
-    for (int x = 0; x < count; ++x) {
-      const Landing spot = land<optics>(a + x * pose.to_a.x, d + x * pose.to_d.x, pose.arc_pitch);
-      const double row = std::min(std::max(row0 + (b + x * pose.to_b.x) * spot.closeness, 0.0), last_row);
-      const double column = std::min(std::max(column0 + spot.across, 0.0), last_column);
-      const double top = std::floor(row), left = std::floor(column);
-      spots.offset[x] = static_cast<std::int32_t>(top * pitch + left);
-      spots.down[x] = static_cast<float>(row - top);
-      spots.right[x] = static_cast<float>(column - left);
-      spots.weight[x] = static_cast<float>(pose.weight * spot.weight(single_fan));
+    for (int i = 0; i < count; i += wide_lanes) {
+      const Doubles x = counting_from(i);
+      const Landing spot(scene_.optics, hn::MulAdd(x, wide(pose.to_a.x), wide(a)),
+                         hn::MulAdd(x, wide(pose.to_d.x), wide(d)), wide(pose.arc_pitch));
+      const Doubles rise = hn::MulAdd(x, wide(pose.to_b.x), wide(b));
+      const Doubles row = clamp(hn::MulAdd(rise, spot.closeness, wide(pose.row0 + 1 + row_nudge)), 0, scene_.rows + 1);
+      const Doubles column = clamp(spot.across + wide(pose.column0 + 1), 0, scene_.columns + 1);
+      const Doubles top = hn::Floor(row), left = hn::Floor(column);
+      store(hn::MulAdd(top, wide(pitch_), left), spots.offset + i);
+      store(row - top, spots.down + i);
+      store(column - left, spots.right + i);
+      store(wide(pose.weight) * spot.weight(scene_.single_fan), spots.weight + i);
     }
   }
 
@@ -134,9 +133,7 @@ class RowBackprojection final : public Backprojection {
 
 std::unique_ptr<Backprojection> plan_row_backprojection(const Scene& scene, Index views, Index scratch_bytes) {
   if (packed_size(scene) > INT32_MAX) return nullptr;
-  return with_optics(scene.optics, [&]<Optics optics>() -> std::unique_ptr<Backprojection> {
-    return std::make_unique<RowBackprojection<optics>>(scene, views, scratch_bytes);
-  });
+  return std::make_unique<RowBackprojection>(scene, views, scratch_bytes);
 }
 
 }  // namespace voxray::cpu::HWY_NAMESPACE

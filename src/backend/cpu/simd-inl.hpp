@@ -28,6 +28,27 @@ HWY_INLINE Floats mix(Floats first, Floats second, Floats fraction) {
   return hn::MulAdd(fraction, second - first, first);
 }
 
+// Coordinates are worked out in double, and stored as an integer and a float.
+inline constexpr hn::CappedTag<double, 8> doubles;
+inline constexpr int wide_lanes = hn::MaxLanes(doubles);
+using Doubles = hn::Vec<decltype(doubles)>;
+
+HWY_INLINE Doubles wide(double value) { return hn::Set(doubles, value); }
+HWY_INLINE Doubles counting_from(double first) { return hn::Iota(doubles, 0) + wide(first); }
+HWY_INLINE Doubles clamp(Doubles value, double low, double high) {
+  return hn::Min(hn::Max(value, wide(low)), wide(high));
+}
+HWY_INLINE Doubles load(const double* from) { return hn::Load(doubles, from); }
+
+template <class T>
+HWY_INLINE void store(Doubles values, T* to) {
+  const hn::Rebind<T, decltype(doubles)> narrow;
+  if constexpr (std::is_same_v<T, double>)
+    hn::Store(values, doubles, to);
+  else
+    hn::Store(hn::DemoteTo(narrow, values), narrow, to);
+}
+
 /// Rounds towards zero. ConvertTo would spend three more instructions on saturating.
 HWY_INLINE Ints truncate(Floats values) {
 #if HWY_TARGET <= HWY_AVX3
