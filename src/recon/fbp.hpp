@@ -7,14 +7,14 @@
 
 namespace voxray {
 
-class NonFiniteCount;
+class RepairCount;
 
 /// The stages that follow the line integrals, and the scene in which their output is back-projected, voxel by voxel.
 struct FbpPlan {
   Stages stages;
   Scene scene;
   Weighting weighting;
-  std::shared_ptr<NonFiniteCount> repairs;  ///< Null unless they are counted.
+  std::shared_ptr<RepairCount> repairs;  ///< Null unless they are counted.
 };
 
 /// Throws InvalidArgument for bad options, angles in radians, or a grid outside the field of view.

@@ -4,7 +4,7 @@
 
 #include "core/fail.hpp"
 #include "geometry/footprint.hpp"
-#include "recon/fbp/counts.hpp"
+#include "recon/correct/stages.hpp"
 
 namespace voxray {
 namespace {
@@ -26,7 +26,7 @@ class WideningStage final : public Stage {
   std::unique_ptr<StageRun> start(Queue& /*queue*/, Range band, Index /*views*/, DType dtype) const override {
     Continuation rows = widening_.rows;
     rows.first += static_cast<int>(band.begin);
-    return run_from([rows, dtype, columns = widening_.columns, first_row = rows_needed(band).begin](
+    return run_of([rows, dtype, columns = widening_.columns, first_row = rows_needed(band).begin](
                       Queue& queue, Range /*views*/, ConstArrayView in, ArrayView out) {
       with_real(dtype, [&]<class T>(T) { queue.map(out.shape, ContinueImages<T>{in, first_row, rows, columns, out}); });
     });

@@ -28,7 +28,7 @@ FbpPlan plan_fbp(const Geometry& geometry, const Grid& grid, const FbpOptions& o
   FilterPlan filter = plan_filter(geometry, coverage, options);
   plan.scene = filtered_scene(filter, coverage, grid);
   plan.stages = border_stages(plan.scene, options.border);
-  if (count_repairs) plan.repairs = std::make_shared<NonFiniteCount>(filter.level[0]);
+  if (count_repairs) plan.repairs = std::make_shared<RepairCount>(filter.level[0]);
   plan.stages.insert(plan.stages.begin(), filter_stage(std::move(filter), plan.repairs));
   return plan;
 }

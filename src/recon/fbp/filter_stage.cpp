@@ -17,7 +17,7 @@ Index chunk_views(const FilterPlan& plan, Range rows, Index views, DType dtype) 
 struct Tables {
   FilterPlan plan;
   std::vector<double> response, padding;
-  std::shared_ptr<NonFiniteCount> repairs;
+  std::shared_ptr<RepairCount> repairs;
 };
 
 template <class T>
@@ -126,7 +126,7 @@ class FilterStage final : public Stage {
 
 }  // namespace
 
-std::shared_ptr<Stage> filter_stage(FilterPlan plan, std::shared_ptr<NonFiniteCount> repairs) {
+std::shared_ptr<Stage> filter_stage(FilterPlan plan, std::shared_ptr<RepairCount> repairs) {
   std::vector<double> response = ramp_response(plan), padding = padding_weights(plan);
   return std::make_shared<FilterStage>(
       Tables{std::move(plan), std::move(response), std::move(padding), std::move(repairs)});
