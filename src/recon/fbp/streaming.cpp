@@ -94,9 +94,8 @@ class StreamingReconstructor::State {
 
   /// Each burst reads and writes the whole volume, which costs little beside 64 views.
   Index largest_burst() const {
-    Device& device = queue_->device();
-    Index budget = device_budget(execution_, device);
-    if (device.place().is_host()) budget = std::min(budget, host_budget(execution_));
+    const Device& device = queue_->device();
+    const Index budget = memory_at(execution_, device);
     for (Index burst = std::min<Index>(64, geometry.views()); burst > 0; burst /= 2)
       if (memory(burst) <= budget) return burst;
     fail<OutOfMemory>(

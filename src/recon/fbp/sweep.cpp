@@ -41,7 +41,7 @@ class Kept {
     const auto [count_of_views, all_rows, columns] = views.shape();
     const Shape shape{count_of_views, rows.size(), columns};
     const Index room = 4 * count(shape) * size_of(dtype);
-    if (!queue.device().place().is_host() && room <= device_budget(execution, queue.device()))
+    if (!queue.device().place().is_host() && room <= memory_at(execution, queue.device()))
       band_ = queue.allocate(shape, dtype);
     else if (room <= host_budget(execution))
       band_ = Array(shape, dtype);
