@@ -1,31 +1,15 @@
 #include "batch.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "bindings.hpp"
 #include "voxray/error.hpp"
+#include "voxray/projector.hpp"
 
 namespace voxray::python {
 namespace {
 
 constexpr Index most_stacked = 1 << 16;
-
-/// Whether every ray is parallel to the others of its view, and lies in the middle plane of the grid's only slice.
-bool can_stack(const Geometry& geometry, const Grid& grid) {
-  const auto is_level = [&](const View& view) {
-    return view.source.z == 0 && view.column_step.z == 0 && view.row_step.x == 0 && view.row_step.y == 0 &&
-           view.center.z == grid.center()[0];
-  };
-  return geometry.beam() == Beam::parallel && geometry.rows() == 1 && grid.shape()[0] == 1 &&
-         grid.axes().z == Axes{}.z && std::ranges::all_of(geometry.vectors(), is_level);
-}
-
-Geometry with_rows(const Geometry& geometry, Index rows, double pitch) {
-  std::vector<View> views(geometry.vectors().begin(), geometry.vectors().end());
-  for (View& view : views) view.row_step = {0, 0, pitch};
-  return Geometry::from_vectors(std::move(views), {rows, geometry.columns()}, Beam::parallel);
-}
 
 /// The items as one array, if they are evenly spaced and have one element along `axis`.
 std::optional<ArrayView> joined(std::span<const ArrayView> items, int axis) {
@@ -49,8 +33,10 @@ Batched::Batched(Geometry geometry, const Grid& grid, Planner planner)
 
 std::shared_ptr<const Pair> Batched::stacked(Index slices) {
   if (slices != stacked_slices_) {
-    const Grid stack({slices, grid_.shape()[1], grid_.shape()[2]}, grid_.voxel(), grid_.center(), grid_.axes());
-    stacked_ = std::make_shared<Pair>(planner_(with_rows(geometry_, slices, grid_.voxel()[0]), stack));
+    // A doubtful geometry stays as it was described, so that the complaint about it is not lost.
+    const Projector single(geometry_, grid_);
+    const auto stack = single.warnings().empty() ? single.stacked(slices) : std::nullopt;
+    stacked_ = stack ? std::make_shared<Pair>(planner_(stack->geometry(), stack->grid())) : nullptr;
     stacked_slices_ = slices;
   }
   return stacked_;
@@ -60,10 +46,10 @@ void Batched::run(bool to_volume, std::span<const ArrayView> volumes, std::span<
                   const Execution& execution) {
   const Index size = std::ssize(volumes);
   std::shared_ptr<const Pair> pair = single_;
-  const bool stack = size > 1 && size <= most_stacked && can_stack(geometry_, grid_);
+  const bool stack = size > 1 && size <= most_stacked && geometry_.beam() == Beam::parallel;
   const auto slices = stack ? joined(volumes, 0) : std::nullopt, rows = stack ? joined(projections, 1) : std::nullopt;
-  if (slices && rows) {
-    pair = stacked(size);
+  if (const auto whole = slices && rows ? stacked(size) : nullptr) {
+    pair = whole;
     volumes = {&*slices, 1};
     projections = {&*rows, 1};
   }

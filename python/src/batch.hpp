@@ -28,6 +28,7 @@ class Batched {
            const Execution& execution);
 
  private:
+  /// Null for a geometry that does not stack.
   std::shared_ptr<const Pair> stacked(Index slices);
 
   Geometry geometry_;

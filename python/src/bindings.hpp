@@ -25,6 +25,11 @@ void bind_conversions(nb::module_& module);
 void bind_execution(nb::module_& module);
 void bind_geometry(nb::module_& module);
 void bind_operators(nb::module_& module);
+void bind_streaming(nb::module_& module);
+void bind_sweep(nb::module_& module);
+void bind_corrections(nb::module_& module);
+void bind_align(nb::module_& module);
+void bind_phantom(nb::module_& module);
 
 /// Anything that DLPack can describe. Python has checked that an output may be written to.
 using Tensor = nb::ndarray<nb::ro>;

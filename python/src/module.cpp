@@ -35,4 +35,9 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_geometry(module);
   bind_conversions(module);
   bind_operators(module);
+  bind_streaming(module);
+  bind_sweep(module);
+  bind_corrections(module);
+  bind_align(module);
+  bind_phantom(module);
 }

@@ -1,6 +1,7 @@
 #include "batch.hpp"
 #include "bindings.hpp"
 #include "voxray/fbp.hpp"
+#include "voxray/gradients.hpp"
 #include "voxray/projector.hpp"
 
 namespace voxray::python {
@@ -88,11 +89,16 @@ void bind_projector(nb::module_& module) {
 void bind_operators(nb::module_& module) {
   bind_fbp_options(module);
   bind_projector(module);
+  nb::class_<Weighting>(module, "Weighting")
+      .def_ro("name", &Weighting::name)
+      .def_ro("description", &Weighting::description)
+      .def_ro("warnings", &Weighting::warnings);
+  module.def("weighting", [](const Geometry& geometry) { return weighting(geometry); }, "geometry"_a);
   nb::class_<Batched>(module, "Batched")
       .def_static("projector", batched_projector, "projector"_a)
-      .def_static("fbp", batched_functions<FbpOptions, nullptr, fbp>, "geometry"_a, "grid"_a, "options"_a)
-      .def_static("backproject", batched_functions<BackprojectOptions, nullptr, backproject>, "geometry"_a, "grid"_a,
-                  "options"_a)
+      .def_static("fbp", batched_functions<FbpOptions, fbp_adjoint, fbp>, "geometry"_a, "grid"_a, "options"_a)
+      .def_static("backproject", batched_functions<BackprojectOptions, backproject_adjoint, backproject>, "geometry"_a,
+                  "grid"_a, "options"_a)
       .def("run", run, "to_volume"_a, "rank"_a, "execution"_a, "input"_a, "out"_a, "stream"_a);
 }
 

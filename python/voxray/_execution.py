@@ -10,6 +10,7 @@ from . import _core
 from ._checks import configure
 
 DeviceChoice = str | Sequence[str] | Any | None
+Memory = int | float | str | None
 
 
 class VoxrayWarning(UserWarning):
@@ -45,7 +46,7 @@ def device_names(device: DeviceChoice) -> str:
     return ",".join(map(str, device)) if isinstance(device, list | tuple) else str(device)
 
 
-def execution(device: DeviceChoice, memory: int | None = None, device_memory: int | None = None) -> _core.Execution:
+def execution(device: DeviceChoice, memory: Memory = None, device_memory: Memory = None) -> _core.Execution:
     result = configure(_core.Execution(), device=device_names(device), memory=memory, device_memory=device_memory)
     if result.device != "auto":  # Looking for GPUs starts CUDA, which a process that is about to fork must not do.
         result.check()

@@ -1,11 +1,11 @@
 """Filtered back-projection, and its last step alone."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from . import _arrays, _core
 from ._arrays import Array
 from ._checks import configure
-from ._execution import DeviceChoice, execution
+from ._execution import DeviceChoice, Memory, execution
 from ._geometry import Geometry, native_geometry
 from ._grid import Grid, default_grid
 from ._linear import LinearMap, projections_shape
@@ -26,8 +26,8 @@ def fbp(
     border: Border = "zero",
     out: Array | None = None,
     device: DeviceChoice = None,
-    memory: int | None = None,
-    device_memory: int | None = None,
+    memory: Memory = None,
+    device_memory: Memory = None,
 ) -> Array:
     """Filtered back-projection (FDK for cone beam), in 1/mm. The weights follow from the geometry.
 
@@ -41,8 +41,8 @@ def fbp(
         border: What back-projection reads off the detector.
         out: An array to hold the result.
         device: "auto", "cpu", "cuda:1" or a list of them. An array on a GPU is worked on there.
-        memory: A cap on the host's working memory, in bytes.
-        device_memory: A cap on each GPU's working memory, in bytes.
+        memory: A cap on the host's working memory, in bytes or as text such as "8GB".
+        device_memory: A cap on each GPU's working memory, in bytes or as text such as "8GB".
 
     Returns:
         The same kind of array on the same device: float64 for float64, and otherwise float32. A PyTorch tensor gets
@@ -65,8 +65,8 @@ def backproject(
     border: Border = "zero",
     out: Array | None = None,
     device: DeviceChoice = None,
-    memory: int | None = None,
-    device_memory: int | None = None,
+    memory: Memory = None,
+    device_memory: Memory = None,
 ) -> Array:
     """The last step of `fbp` alone: the sum of bilinear samples times (source_to_axis / depth)^2.
 
@@ -79,6 +79,22 @@ def backproject(
     native = _core.Batched.backproject(geometry._native, grid._native, options)
     limits = execution(device, memory, device_memory)
     return LinearMap(native, limits, True, "filtered", shape, grid.shape)(data, out)
+
+
+class Weighting(NamedTuple):
+    """How `fbp` weighs the rays of a geometry."""
+
+    name: str
+    """Such as "full turn", "short scan" or "half-fan"."""
+    description: str
+    warnings: list[str]
+    """Why `fbp` cannot be exact here, and what can."""
+
+
+def weighting(geometry: Geometry) -> Weighting:
+    """Which case `fbp` takes a geometry for."""
+    found = _core.weighting(native_geometry(geometry))
+    return Weighting(found.name, found.description, found.warnings)
 
 
 def grid_for(projections: Array, geometry: Geometry) -> Grid:

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from . import _core
 from ._arrays import Array
 from ._checks import configure, name_of
-from ._execution import DeviceChoice, execution
+from ._execution import DeviceChoice, Memory, execution, warn
 from ._geometry import Geometry
 from ._grid import Grid, default_grid
 from ._linear import LinearMap, projections_shape
@@ -81,8 +81,8 @@ class Projector(_Operator):
         adjoint: "exact" is the transpose. "fast" is voxel-driven back-projection, scaled to match.
         step: Between the interpolated model's samples, in voxels.
         device: "auto", "cpu", "cuda:1" or a list of them. An array on a GPU is worked on there.
-        memory: A cap on the host's working memory, in bytes.
-        device_memory: A cap on each GPU's working memory, in bytes.
+        memory: A cap on the host's working memory, in bytes or as text such as "8GB".
+        device_memory: A cap on each GPU's working memory, in bytes or as text such as "8GB".
     """
 
     def __init__(
@@ -94,8 +94,8 @@ class Projector(_Operator):
         *,
         step: float = 0.5,
         device: DeviceChoice = None,
-        memory: int | None = None,
-        device_memory: int | None = None,
+        memory: Memory = None,
+        device_memory: Memory = None,
     ) -> None:
         grid = default_grid(geometry) if grid is None else grid
         shape = projections_shape(geometry, grid)
@@ -103,6 +103,8 @@ class Projector(_Operator):
         self._options = configure(_core.ProjectorOptions(), model=model, adjoint=adjoint, step=step)
         limits = execution(device, memory, device_memory)
         self._native = _core.Projector(geometry._native, grid._native, self._options)
+        for doubt in self._native.warnings:
+            warn(doubt)
         self._map = LinearMap(_core.Batched.projector(self._native), limits, False, "the volume", grid.shape, shape)
 
     @property

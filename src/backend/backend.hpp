@@ -40,7 +40,7 @@ class Convolution {
 /// How a volume and its projections are related.
 struct Sampling {
   enum class Kind {
-    /// Backwards only: the bilinear sample where each voxel lands, times the pose's weight / depth^2.
+    /// Backwards, the bilinear sample where each voxel lands, times the pose's weight / depth^2.
     voxel_driven,
     /// Line integrals in mm, from a bilinear sample in each plane across the ray's `major_axis`.
     joseph,

@@ -1,5 +1,6 @@
 #include "backend/plain_plans.hpp"
 
+#include "backend/common/adjoint_functors.hpp"
 #include "backend/common/plain_projection.hpp"
 
 namespace voxray {
@@ -40,14 +41,20 @@ class Setup {
 template <class T>
 class PlainProjection final : public Projection {
  public:
-  PlainProjection(Queue& queue, const Scene& scene, Sampling sampling) : setup_(queue, scene, sampling) {}
+  PlainProjection(Queue& queue, const Scene& scene, Sampling sampling)
+      : setup_(queue, scene, sampling), single_fan_(scene.single_fan) {}
 
   void run(Queue& queue, ConstArrayView volume, Range views, ArrayView projections, Write write) override {
-    setup_.map<plain::Project, T>(queue, volume, views, projections, write);
+    if (setup_.voxel_driven())
+      queue.map(projections.shape,
+                BackprojectAdjoint<T>{volume, projections, setup_.rays(views), single_fan_, write == Write::add});
+    else
+      setup_.map<plain::Project, T>(queue, volume, views, projections, write);
   }
 
  private:
   Setup setup_;
+  bool single_fan_;
 };
 
 template <class T>
@@ -72,7 +79,6 @@ class PlainBackprojection final : public Backprojection {
 }  // namespace
 
 std::unique_ptr<Projection> plain_projection(Queue& queue, const Scene& scene, Sampling sampling, DType dtype) {
-  if (sampling.kind == Sampling::Kind::voxel_driven) throw Error("internal error: voxel-driven forward projection");
   return with_real(dtype, [&]<class T>(T) -> std::unique_ptr<Projection> {
     return std::make_unique<PlainProjection<T>>(queue, scene, sampling);
   });

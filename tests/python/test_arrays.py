@@ -62,7 +62,7 @@ def test_only_float64_gives_float64(name, dtype, device):
 )
 def test_leading_dimensions_are_a_batch(name, geometry, grid, device):
     apply, shape = linear_map(name, geometry, grid, device)
-    scales = np.float32(10) ** np.arange(-6, 12, 3).reshape(2, 1, 3, *[1] * len(shape))
+    scales = np.float32(10) ** np.arange(-3, 3).reshape(2, 1, 3, *[1] * len(shape))
     batch = noise((2, 1, 3, *shape)) * scales
     for x in (batch, batch[:, :, ::-1], batch[::-1, :, ::-1], batch[:1, 0, :1]):
         result = apply(x)

@@ -1,6 +1,7 @@
 // The closed list of element-wise work that a back end compiles. Only the back ends include this.
 #pragma once
 
+#include "backend/common/adjoint_functors.hpp"
 #include "backend/common/convert.hpp"
 #include "backend/common/correction_functors.hpp"
 #include "backend/common/fbp_functors.hpp"
@@ -11,7 +12,7 @@
 namespace voxray {
 
 using Maps = decltype(FunctorList<Convert<float>, Convert<double>, Fill>{} + plain_maps + fbp_maps + correction_maps +
-                      vector_maps);
+                      vector_maps + adjoint_maps);
 using Reductions = decltype(fbp_reductions + correction_reductions + vector_reductions);
 
 }  // namespace voxray

@@ -52,7 +52,8 @@ class CpuQueue final : public Queue {
 
   std::unique_ptr<Projection> projection(const Scene& scene, Sampling sampling, DType dtype,
                                          Index scratch_bytes) override {
-    if (dtype != DType::float32) return plain_projection(*this, scene, sampling, dtype);
+    if (dtype != DType::float32 || sampling.kind == Sampling::Kind::voxel_driven)
+      return plain_projection(*this, scene, sampling, dtype);
     auto plan = sampling.kind == Sampling::Kind::joseph ? cpu::column_joseph(scene, scratch_bytes) : nullptr;
     return plan ? std::move(plan) : cpu::ray_projection(scene, sampling);
   }

@@ -1,0 +1,177 @@
+#include "voxray/gradients.hpp"
+
+#include <utility>
+
+#include "backend/common/adjoint_functors.hpp"
+#include "backend/devices.hpp"
+#include "recon/arguments.hpp"
+#include "recon/correct/stages.hpp"
+#include "recon/fbp/border.hpp"
+#include "recon/fbp/filter_plan.hpp"
+#include "stream/pipeline.hpp"
+
+namespace voxray {
+namespace {
+
+/// A transposed stage takes and makes whole views.
+class WholeViewStage : public Stage {
+ public:
+  WholeViewStage(Index input_rows, ImageShape output) : input_rows_(input_rows), output_(output) {}
+  ImageShape output_shape() const final { return output_; }
+  Range rows_needed(Range /*rows*/) const final { return {0, input_rows_}; }
+
+ private:
+  Index input_rows_;
+  ImageShape output_;
+};
+
+class WideningAdjoint final : public WholeViewStage {
+ public:
+  explicit WideningAdjoint(const Widening& widening)
+      : WholeViewStage(widening.shape[0], {widening.rows.size, widening.columns.size}), widening_(widening) {}
+
+  std::unique_ptr<StageRun> start(Queue& /*queue*/, Range /*rows*/, Index /*views*/, DType dtype) const override {
+    return run_of([this, dtype](Queue& queue, Range /*views*/, ConstArrayView in, ArrayView out) {
+      with_real(dtype, [&]<class T>(T) {
+        queue.map(out.shape, ContinueImagesAdjoint<T>{in, widening_.rows, widening_.columns, out});
+      });
+    });
+  }
+
+ private:
+  Widening widening_;
+};
+
+/// From filtered views to the levelled detector.
+class FilterAdjoint final : public WholeViewStage {
+ public:
+  explicit FilterAdjoint(const FilterPlan& plan) : WholeViewStage(plan.level[0], plan.level), plan_(plan) {}
+
+  Index memory(Range rows, Index views, DType dtype) const override {
+    return (3 * rows.size() + 1) * (views + 1) * plan_.period() * size_of(dtype) +
+           std::ssize(plan_.fans) * Index{sizeof(Fan) + sizeof(Obliquity<double>)};
+  }
+
+  std::unique_ptr<StageRun> start(Queue& queue, Range /*rows*/, Index views, DType dtype) const override {
+    return with_real(dtype, [&]<class T>(T) { return start_in<T>(queue, views); });
+  }
+
+ private:
+  template <class T>
+  std::unique_ptr<StageRun> start_in(Queue& starter, Index most_views) const {
+    const Index rows = plan_.level[0], columns = plan_.level[1], period = plan_.period(), lead = plan_.lead;
+    const Array fans = upload_bytes<Fan>(starter, plan_.fans), obliquities = upload_as<T>(starter, plan_.obliquities);
+    const Array padding = upload_as<T>(starter, padding_weights(plan_));
+    const Array all_weights = starter.allocate({most_views, 1, columns}, dtype_of<T>());
+    const Array all_work = starter.allocate({most_views, rows, period}, dtype_of<T>());
+    // The ramp is even, so it is its own transpose.
+    const std::shared_ptr ramp =
+        starter.convolution({most_views * rows, 1, period}, dtype_of<T>(), ramp_response(plan_));
+    return run_of([=, this](Queue& queue, Range views, ConstArrayView in, ArrayView out) {
+      const ArrayView work = all_work.part(0, {0, views.size()}), weights = all_weights.part(0, {0, views.size()});
+      fill(queue, work.part(2, {columns + plan_.trail, period - lead}), 0);
+      if (lead > 0) convert(queue, work.part(2, {period - lead, period}), in.part(2, {0, lead}));
+      convert(queue, work.part(2, {0, columns + plan_.trail}), in.part(2, {lead, in.shape[2]}));
+      ramp->run(queue, view_of(static_cast<T*>(work.data), {views.size() * rows, 1, period}, work.place));
+      queue.map(weights.shape, WeighColumns<T>{static_cast<const Fan*>(fans.data) + views.begin, plan_.redundancy,
+                                               plan_.arc_pitch != 0, weights});
+      queue.map(out.shape,
+                UnpadAndWeigh<T>{work, padding.as<T>(), padding.as<T>() + period - columns,
+                                 static_cast<const Obliquity<T>*>(obliquities.data) + views.begin, weights, out});
+    });
+  }
+
+  const FilterPlan& plan_;
+};
+
+Footprint covered_by(const Warp<double>& warp, ImageShape level) {
+  constexpr int parts = 8;  // On an arc, the edges curve.
+  Footprint covered;
+  for (int j = 0; j <= parts; ++j)
+    for (int i = 0; i <= parts; ++i) {
+      const Index row = (level[0] - 1) * j / parts, column = (level[1] - 1) * i / parts;
+      const auto move = warp(row, column);
+      for (const double slack : {-1, 1}) {
+        covered.rows.include(row + move.rows + slack);
+        covered.columns.include(column + move.columns + slack);
+      }
+    }
+  return covered;
+}
+
+/// From the levelled detector to the real one.
+class LevellingAdjoint final : public WholeViewStage {
+ public:
+  LevellingAdjoint(const FilterPlan& plan, const Geometry& geometry, const Coverage& coverage)
+      : WholeViewStage(plan.level[0], {geometry.rows(), geometry.columns()}),
+        plan_(plan),
+        optics_(optics_of(geometry)) {
+    for (Index view = 0; view < geometry.views(); ++view)
+      levellings_.push_back({pose_of(geometry, view), coverage.poses[view], covered_by(plan.warps[view], plan.level)});
+  }
+
+  Index memory(Range /*rows*/, Index /*views*/, DType /*dtype*/) const override {
+    return std::ssize(levellings_) * Index{sizeof(Levelling) + sizeof(Warp<double>)};
+  }
+
+  std::unique_ptr<StageRun> start(Queue& starter, Range /*rows*/, Index /*views*/, DType dtype) const override {
+    return with_real(dtype, [&]<class T>(T) {
+      const Array warps = upload_as<T>(starter, plan_.warps),
+                  levellings = upload_bytes<Levelling>(starter, levellings_);
+      return run_of([=, this](Queue& queue, Range views, ConstArrayView in, ArrayView out) {
+        queue.map(out.shape,
+                  ResampleAdjoint<T>{in, static_cast<const Warp<T>*>(warps.data) + views.begin,
+                                     static_cast<const Levelling*>(levellings.data) + views.begin, optics_, out});
+      });
+    });
+  }
+
+ private:
+  const FilterPlan& plan_;
+  Optics optics_;
+  std::vector<Levelling> levellings_;
+};
+
+/// The transposes of back-projection in `scene` and of its border, and then `stages`.
+void run_adjoint(ConstArrayView volume, Scene scene, Border border, Stages stages, ArrayView projections,
+                 const Execution& execution) {
+  require_in_view(scene);
+  if (border != Border::zero) stages.insert(stages.begin(), std::make_shared<WideningAdjoint>(widen(scene, border)));
+  const DType dtype = working_type(projections.dtype);
+  if (stages.empty()) {
+    run_projection(*array_source(volume), scene, {}, dtype, *array_sink(projections), execution);
+    return;
+  }
+  const auto queue = device_at(volume.place).queue(execution.stream);
+  const Array spread = queue->allocate({scene.views(), scene.rows, scene.columns}, dtype);
+  if (!execution.stream) queue->finish();
+  run_projection(*array_source(volume), scene, {}, dtype, *array_sink(spread), execution);
+  run_stages({array_source(spread), std::move(stages)}, {0, projections.shape[1]}, dtype, *array_sink(projections),
+             execution);
+}
+
+void check(ConstArrayView volume, const Geometry& geometry, const Grid& grid, ArrayView projections) {
+  require_volume("volume", volume, grid);
+  require_projections("out", projections, geometry);
+  require_apart(projections, "volume", volume);
+}
+
+}  // namespace
+
+void fbp_adjoint(ConstArrayView volume, const Geometry& geometry, const Grid& grid, ArrayView projections,
+                 const FbpOptions& options, const Execution& execution) {
+  check(volume, geometry, grid, projections);
+  const Coverage coverage = coverage_of(geometry);
+  const FilterPlan plan = plan_filter(geometry, coverage, options);
+  Stages stages{std::make_shared<FilterAdjoint>(plan)};
+  if (!plan.warps.empty()) stages.push_back(std::make_shared<LevellingAdjoint>(plan, geometry, coverage));
+  run_adjoint(volume, filtered_scene(plan, coverage, grid), options.border, std::move(stages), projections, execution);
+}
+
+void backproject_adjoint(ConstArrayView volume, const Geometry& geometry, const Grid& grid, ArrayView projections,
+                         const BackprojectOptions& options, const Execution& execution) {
+  check(volume, geometry, grid, projections);
+  run_adjoint(volume, make_scene(geometry, grid), options.border, {}, projections, execution);
+}
+
+}  // namespace voxray
