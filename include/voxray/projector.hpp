@@ -46,7 +46,8 @@ class Projector {
   void apply(ConstArrayView volume, ArrayView projections, const Execution& execution = {}) const;
   void apply_adjoint(ConstArrayView projections, ArrayView volume, const Execution& execution = {}) const;
 
-  /// Reasons to doubt the operator, such as angles that look like radians. The first call tells its monitor too.
+  /// Reasons to doubt the operator, such as angles that look like radians. Unless they have been asked for, the
+  /// first call tells its monitor.
   const std::vector<std::string>& warnings() const;
 
   /// For 2-D parallel beam: the operator on `count` such problems at once, held as the slices of one volume and the

@@ -142,7 +142,10 @@ Projector::Projector(Geometry geometry, Grid grid, ProjectorOptions options)
 const Geometry& Projector::geometry() const { return state_->geometry; }
 const Grid& Projector::grid() const { return state_->grid; }
 const ProjectorOptions& Projector::options() const { return state_->options; }
-const std::vector<std::string>& Projector::warnings() const { return state_->warnings; }
+const std::vector<std::string>& Projector::warnings() const {
+  state_->warned.test_and_set();
+  return state_->warnings;
+}
 
 void Projector::apply(ConstArrayView volume, ArrayView projections, const Execution& execution) const {
   require_volume("the volume", volume, grid());

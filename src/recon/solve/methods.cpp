@@ -1,0 +1,280 @@
+#include <algorithm>
+#include <utility>
+
+#include "recon/solve/problem.hpp"
+
+namespace voxray {
+namespace {
+
+/// What every method needs at hand, in its working type.
+template <class T>
+class Base : public Solver {
+ protected:
+  explicit Base(Problem& problem)
+      : problem(problem),
+        space(problem.space),
+        queue(space.queue()),
+        x(problem.x),
+        projected(problem.projected),
+        bounds{static_cast<T>(problem.lower), static_cast<T>(problem.upper)} {}
+
+  Span<const T> mask() const { return span_or_ones<T>(problem.mask); }
+  Span<const T> weights(Range views) const {
+    return problem.weights.data ? Span<const T>(problem.weights.part(0, views)) : Span<const T>();
+  }
+  Fit<T> fit(Range views) const { return {projected.part(0, views), problem.data.part(0, views), weights(views)}; }
+  Shape shape_of(Range views) const { return projected.part(0, views).shape; }
+
+  /// Of an iterate: the first may be known to be zero.
+  void project(ConstArrayView volume, Range views) {
+    if (std::exchange(problem.starts_at_zero, false))
+      fill(queue, projected.part(0, views), 0);
+    else
+      space.project(volume, views, projected);
+  }
+
+  /// Leaves the length of each ray within the mask in `to`. Spoils `spare`, a volume.
+  void measure_rays(ArrayView to, ArrayView spare) {
+    if (!problem.mask.data) fill(queue, spare, 1);
+    space.project(problem.mask.data ? problem.mask : spare, space.all_views(), to);
+  }
+
+  /// The shortest side of a voxel, of those that count.
+  double side() const {
+    const Vec3 voxel = space.scene().voxel;
+    return std::min({voxel.x, voxel.y, x.shape[0] > 1 ? voxel.z : HUGE_VAL});
+  }
+
+  double voxels() const {
+    return problem.mask.data ? queue.reduce(x.shape, Moments<T>{problem.mask}).sum
+                             : static_cast<double>(count(x.shape));
+  }
+
+  Problem& problem;
+  Workspace& space;
+  Queue& queue;
+  const Array &x, &projected;
+  Bounds<T> bounds;
+};
+
+/// SIRT, SART and MLEM: x += step * A'(a residual), a subset at a time. A voxel's step is the inverse of the largest of
+/// its column sums in any subset. That is safe in all of them (Byrne's rescaled block iteration, IEEE Trans. Image
+/// Processing 7, 1998), and takes one volume where a step for each subset would take many.
+template <class T>
+class BlockIterative : public Base<T> {
+ public:
+  double iterate() override {
+    double misfit = 0;
+    for (const Range views : this->problem.subsets) {
+      this->project(this->x, views);
+      misfit += make_residual(views);
+      this->space.backproject(this->projected, views, correction_);
+      this->queue.map(this->x.shape, Correct<T>{this->x, step_, correction_, constant, proportional, this->bounds});
+    }
+    return misfit;
+  }
+
+ protected:
+  explicit BlockIterative(Problem& problem)
+      : Base<T>(problem), step_(problem.space.volume(0)), correction_(problem.space.volume()) {
+    Queue& queue = this->queue;
+    if (!problem.weights.data) fill(queue, problem.projected, 1);
+    for (const Range views : problem.subsets) {
+      problem.space.backproject(problem.weights.data ? problem.weights : problem.projected, views, correction_);
+      queue.map(step_.shape, Maximum<T>{step_, correction_});
+    }
+    const auto nothing = static_cast<T>(1e-6 * queue.reduce(step_.shape, Moments<T>{step_}).high);
+    queue.map(step_.shape, Invert<T>{step_, this->mask(), nothing, nothing});
+  }
+
+  /// Turns the projections of these views into what is back-projected, and returns their misfit.
+  virtual double make_residual(Range views) = 0;
+  const Array& spare() const { return correction_; }
+
+  T constant = 0, proportional = 0;
+
+ private:
+  Array step_, correction_;
+};
+
+template <class T>
+class Sart final : public BlockIterative<T> {
+ public:
+  Sart(Problem& problem, double relaxation) : BlockIterative<T>(problem), gain_(problem.space.projections()) {
+    this->constant = static_cast<T>(relaxation);
+    this->measure_rays(gain_, this->spare());
+    // A ray that only grazes the grid would turn its noise into a bright corner.
+    this->queue.map(gain_.shape,
+                    Invert<T>{gain_, span_or_ones<T>(problem.weights), static_cast<T>(this->side() / 2), 0});
+  }
+
+ private:
+  double make_residual(Range views) override {
+    return this->queue.reduce(this->shape_of(views), ScaledResidual<T>{this->fit(views), gain_.part(0, views)}).sum;
+  }
+
+  Array gain_;
+};
+
+template <class T>
+class Mlem final : public BlockIterative<T> {
+ public:
+  Mlem(Problem& problem, Start start) : BlockIterative<T>(problem) {
+    Queue& queue = this->queue;
+    this->proportional = 1;
+    this->measure_rays(problem.projected, this->spare());
+    const auto weights = span_or_ones<T>(problem.weights);
+    const Tally data = queue.reduce(problem.data.shape, Moments<T>{problem.data, weights});
+    const Tally lengths = queue.reduce(problem.data.shape, Moments<T>{problem.projected, weights});
+    const double mean = lengths.sum > 0 && data.second_sum > 0 ? std::sqrt(data.second_sum / lengths.second_sum) : 0;
+    // Zero would stay zero for ever, and numbers close to it are slow.
+    const auto floor = [&](double part) {
+      return std::min(this->bounds.upper, std::max(this->bounds.lower, static_cast<T>(part * mean)));
+    };
+    const Bounds<T> at_first{floor(problem.starts_flat ? 1 : start == Start::fbp ? 0.02 : 1e-9), this->bounds.upper};
+    queue.map(this->x.shape, Constrain<T>{this->x, this->mask(), at_first});
+    problem.starts_at_zero = false;
+    this->bounds.lower = floor(1e-9);
+    least_ = std::max(static_cast<T>(1e-3 * mean * this->side()), std::numeric_limits<T>::min());
+  }
+
+ private:
+  double make_residual(Range views) override {
+    return this->queue.reduce(this->shape_of(views), RelativeResidual<T>{this->fit(views), least_}).sum;
+  }
+
+  T least_;
+};
+
+/// Each step is the exact minimum along its direction, so the residual never grows: not with the fast adjoint, and not
+/// after rounding has spoilt the conjugacy. With bounds, the direction is cut to what a step of `reach_` could follow.
+template <class T>
+class Cgls final : public Base<T> {
+ public:
+  explicit Cgls(Problem& problem)
+      : Base<T>(problem),
+        residual_(problem.data),
+        descent_(problem.space.volume()),
+        direction_(problem.space.volume(0)) {
+    this->project(this->x, all_);
+    combine(residual_, -1, this->projected);
+    misfit_ = measure();
+  }
+
+  double iterate() override {
+    Queue& queue = this->queue;
+    const Shape &volume = this->x.shape, &views = residual_.shape;
+    const bool weighted = this->problem.weights.data;
+    if (weighted) queue.map(views, Multiply<T>{this->projected, residual_, this->weights(all_)});
+    this->space.backproject(weighted ? this->projected : residual_, all_, descent_);
+    if (bounded_ && reach_ == 0) reach_ = 4 * misfit_ / queue.reduce(volume, Moments<T>{descent_}).second_sum;
+    const Feasible<T> feasible{this->x, this->mask(), this->bounds,
+                               static_cast<T>(reach_ > 0 && reach_ < HUGE_VAL ? 1 / reach_ : 1)};
+    const double slope = queue.reduce(volume, FeasibleDescent<T>{feasible, descent_}).sum;
+    queue.map(volume,
+              Conjugate<T>{feasible, descent_, direction_, static_cast<T>(last_slope_ > 0 ? slope / last_slope_ : 0)});
+    this->space.project(direction_, all_, this->projected);
+    const Tally along = queue.reduce(views, Products<T>{this->projected, residual_, this->weights(all_)});
+    if (!std::isfinite(slope + along.second_sum)) return NAN;
+    const double best = along.sum > 0 ? along.sum / along.second_sum : 0,
+                 step = bounded_ ? std::min(best, reach_) : best;
+    last_slope_ = step > 0 ? slope : 0;
+    if (step == 0) return misfit_;
+    reach_ = 2 * best;
+    combine(this->x, step, direction_);
+    if (bounded_) queue.map(volume, Constrain<T>{this->x, this->mask(), this->bounds});
+    combine(residual_, -step, this->projected);
+    return misfit_ = measure();
+  }
+
+ private:
+  void combine(ArrayView to, double factor, ConstArrayView other) {
+    this->queue.map(to.shape, Combine<T>{to, 1, to, static_cast<T>(factor), other});
+  }
+  double measure() {
+    return this->queue.reduce(residual_.shape, Moments<T>{residual_, this->weights(all_)}).second_sum;
+  }
+
+  const Range all_ = this->space.all_views();
+  const bool bounded_ = std::isfinite(this->bounds.lower) || std::isfinite(this->bounds.upper);
+  Array residual_, descent_, direction_;
+  double misfit_ = 0, last_slope_ = 0, reach_ = 0;
+};
+
+/// The primal-dual method of Chambolle and Pock, with their diagonal steps (ICCV 2011). A voxel's step comes from the
+/// curvature A'A1, which bounds A'A. The data's dual step starts at 1 and shrinks, which gives the volume momentum.
+template <class T>
+class TotalVariation final : public Base<T> {
+ public:
+  TotalVariation(Problem& problem, std::optional<double> weight, double noise)
+      : Base<T>(problem),
+        ahead_(problem.space.volume()),
+        curvature_(problem.space.volume()),
+        dual_(problem.space.projections(0)),
+        parts_{problem.space.volume(0), problem.space.volume(0), problem.space.volume(0)} {
+    Queue& queue = this->queue;
+    const Array& lengths = problem.projected;
+    const auto weights = span_or_ones<T>(problem.weights);
+    this->measure_rays(lengths, ahead_);
+    const Tally rays = queue.reduce(lengths.shape, Moments<T>{lengths, weights});
+    const double voxels = std::max(1.0, this->voxels());
+    mean_curvature_ = rays.second_sum > 0 ? rays.second_sum / voxels : 1;
+    // The noise, as back-projection brings it to one voxel, whose weights have a norm of about sqrt(side * their sum).
+    const double mean_weight = rays.sum > 0 ? rays.sum / queue.reduce(lengths.shape, Moments<T>{lengths}).sum : 0;
+    weight_ = weight.value_or(noise * std::sqrt(mean_weight * this->side() * rays.sum / voxels));
+    queue.map(lengths.shape, Multiply<T>{lengths, lengths, weights});
+    problem.space.backproject(lengths, problem.space.all_views(), curvature_);
+    convert(queue, ahead_, problem.x);
+  }
+
+  double iterate() override {
+    const Range all = this->space.all_views();
+    const Vec3 voxel = this->space.scene().voxel;
+    const Vec3 per = this->side() * Vec3{1 / voxel.x, 1 / voxel.y, this->x.shape[0] > 1 ? 1 / voxel.z : 0};
+    const Field<T> field{
+        parts_[0], parts_[1], parts_[2], static_cast<T>(per.z), static_cast<T>(per.y), static_cast<T>(per.x)};
+    const double data_step = std::max(0.03, 3 / (3 + static_cast<double>(done_++)));
+    const double field_share = 0.3 * data_step * mean_curvature_;  // Of the inverse of a voxel's step.
+    this->project(ahead_, all);
+    const double misfit =
+        this->queue
+            .reduce(dual_.shape, RelaxResidual<T>{this->fit(all), dual_, static_cast<T>(data_step / (1 + data_step))})
+            .sum;
+    this->queue.map(ahead_.shape, AscendField<T>{field, ahead_, static_cast<T>(field_share / (4 * dot(per, per))),
+                                                 static_cast<T>(weight_)});
+    this->space.backproject(dual_, all, ahead_);
+    this->queue.map(ahead_.shape,
+                    DescendVolume<T>{field, this->x, ahead_, curvature_, this->mask(), static_cast<T>(data_step),
+                                     static_cast<T>(field_share), this->bounds});
+    return misfit;
+  }
+
+  void describe(SolveReport& report) const override { report.tv_weight = weight_; }
+
+ private:
+  Array ahead_, curvature_, dual_;
+  std::array<Array, 3> parts_;
+  double weight_ = 0, mean_curvature_ = 0;
+  Index done_ = 0;
+};
+
+}  // namespace
+
+Workspace::Needs needs_of(const SolveOptions& options) {
+  const bool two = options.method == Method::cgls || options.method == Method::mlem;
+  return {.volumes = (options.method == Method::tv ? 6 : 3) + (options.mask ? 1 : 0),
+          .projections = (two ? 2 : 3) + (options.weights ? 1 : 0)};
+}
+
+std::unique_ptr<Solver> start_solver(Problem& problem, const SolveOptions& options, double noise) {
+  return with_real(problem.x.dtype, [&]<class T>(T) -> std::unique_ptr<Solver> {
+    switch (options.method) {
+      case Method::cgls: return std::make_unique<Cgls<T>>(problem);
+      case Method::mlem: return std::make_unique<Mlem<T>>(problem, options.start);
+      case Method::tv: return std::make_unique<TotalVariation<T>>(problem, options.tv_weight, noise);
+      default: return std::make_unique<Sart<T>>(problem, options.relaxation);
+    }
+  });
+}
+
+}  // namespace voxray

@@ -1,0 +1,140 @@
+#include "voxray/solve.hpp"
+
+#include <algorithm>
+
+#include "backend/devices.hpp"
+#include "core/fail.hpp"
+#include "recon/arguments.hpp"
+#include "recon/solve/problem.hpp"
+
+namespace voxray {
+namespace {
+
+struct MethodInfo {
+  const char* name;
+  Index iterations;
+  Index passes_to_start;  ///< Projections, either way, before the first iteration.
+};
+
+MethodInfo info_of(Method method) {
+  constexpr std::array<MethodInfo, 5> methods{
+      {{"sirt", 100, 2}, {"sart", 10, 2}, {"cgls", 20, 1}, {"mlem", 20, 2}, {"tv", 100, 2}}};
+  return methods.at(static_cast<std::size_t>(method));
+}
+
+void check_options(const SolveOptions& options, Index views) {
+  const char* method = info_of(options.method).name;
+  const auto only_for = [&](bool given, const char* option, std::initializer_list<Method> methods, const char* names) {
+    require(!given || std::ranges::count(methods, options.method) > 0, "{} is for {}, not for {}", option, names,
+            method);
+  };
+  only_for(options.subsets.value_or(1) != 1, "subsets", {Method::sart, Method::mlem}, "sart and mlem");
+  only_for(options.relaxation != 1, "relaxation", {Method::sirt, Method::sart}, "sirt and sart");
+  only_for(options.tv_weight.has_value(), "tv_weight", {Method::tv}, "tv");
+  require(options.iterations.value_or(1) >= 1, "iterations must be at least 1, got {}", options.iterations.value_or(1));
+  const Index subsets = options.subsets.value_or(1);
+  require(subsets >= 1 && subsets <= views, "subsets must be from 1 to the {} views, got {}", views, subsets);
+  require(options.relaxation > 0 && options.relaxation < 2,
+          "relaxation must lie between 0 and 2, or the method diverges; got {}", options.relaxation);
+  for (const auto& [name, value] :
+       {std::pair{"tv_weight", options.tv_weight.value_or(0)}, {"tolerance", options.tolerance}})
+    require(value >= 0 && std::isfinite(value), "{} must be finite and not negative, got {}", name, value);
+  const double lower = options.lower.value_or(-HUGE_VAL), upper = options.upper.value_or(HUGE_VAL);
+  require(lower <= upper && lower < HUGE_VAL && upper > -HUGE_VAL,
+          "the bounds must hold some number, got lower {} and upper {}", lower, upper);
+  require(options.method != Method::mlem || upper > 0,
+          "mlem gives no negative values, so upper must be positive; got {}", upper);
+  require(!options.initial || options.start == Start::flat,
+          "give either an initial volume or a start from fbp, not both");
+}
+
+/// Returns where the arrays lie.
+std::vector<Place> check_arrays(const Projector& projector, ConstArrayView data, ArrayView volume,
+                                const SolveOptions& options) {
+  require_projections("the line integrals", data, projector.geometry());
+  require_volume("out", volume, projector.grid());
+  require_apart(volume, "the line integrals", data);
+  if (options.weights) require_projections("weights", *options.weights, projector.geometry());
+  if (options.mask) require_volume("mask", *options.mask, projector.grid());
+  if (options.initial) require_volume("initial", *options.initial, projector.grid());
+  std::vector places{data.place, volume.place};
+  for (const auto& array : {options.weights, options.mask, options.initial})
+    if (array) places.push_back(array->place);
+  return places;
+}
+
+/// A solver syncs with the device at every step, so nothing is gained by queueing it behind the caller's work.
+void wait_for_caller(const Execution& execution, std::span<const Place> places) {
+  const auto gpu = std::ranges::find_if_not(places, &Place::is_host);
+  if (execution.stream && gpu != places.end()) device_at(*gpu).queue(execution.stream)->finish();
+}
+
+[[noreturn]] void fail_to_converge(Method method, Index iteration, double residual) {
+  fail(
+      "{} diverged: the residual after {} iterations is {:.3g} of the data. Use the exact adjoint, or float64 for data "
+      "near the limits of float32; and check the geometry",
+      info_of(method).name, iteration, residual);
+}
+
+/// A residual may pass through a turning point, so it must hold still twice.
+bool has_settled(const std::vector<double>& residuals, double tolerance) {
+  const auto still = [&](std::size_t i) {
+    return std::abs(residuals[i] - residuals[i - 1]) < tolerance * residuals[i];
+  };
+  const std::size_t last = residuals.size() - 1;
+  return residuals[last] < tolerance || (last >= 2 && still(last) && still(last - 1));
+}
+
+Tally moments_of(Queue& queue, ConstArrayView array, const Array& weights = {}) {
+  return with_real(array.dtype,
+                   [&]<class T>(T) { return queue.reduce(array.shape, Moments<T>{array, span_or_ones<T>(weights)}); });
+}
+
+}  // namespace
+
+SolveReport solve(const Projector& projector, ConstArrayView line_integrals, ArrayView volume,
+                  const SolveOptions& options, const Execution& execution) {
+  check_options(options, projector.geometry().views());
+  const std::vector<Place> places = check_arrays(projector, line_integrals, volume, options);
+  wait_for_caller(execution, places);
+  const Scene scene = make_scene(projector.geometry(), projector.grid());
+  const Sample sample(scene, line_integrals);
+  const Layout layout = lay_out(scene, sample, options);
+  SolveReport report{.subsets = std::ssize(layout.subsets), .added_slices = layout.slices.size() - scene.volume[0]};
+  if (report.added_slices > 0 && execution.monitor.note)
+    execution.monitor.note(
+        fmt::format("the object goes on past the grid's ends, so {} more slices are solved for", report.added_slices));
+
+  const MethodInfo method = info_of(options.method);
+  const Index iterations = options.iterations.value_or(method.iterations);
+  Watch watch(execution.monitor, method.name,
+              static_cast<double>(layout.views.size()) *
+                  (2 * static_cast<double>(iterations) + static_cast<double>(method.passes_to_start)));
+  watch.check();
+  Workspace space(layout.scene_of(scene), projector.options(), working_type(volume.dtype), needs_of(options), execution,
+                  places, watch);
+  Problem problem = load_problem(space, layout, projector, line_integrals, options);
+  const double data = moments_of(space.queue(), problem.data, problem.weights).second_sum;
+  const std::unique_ptr<Solver> solver = start_solver(problem, options, sample.noise());
+  solver->describe(report);
+
+  const auto read = [&](ArrayView to) {
+    require_volume("the array to read into", to, projector.grid());
+    space.copy(to, problem.x.part(0, {-layout.slices.begin, scene.volume[0] - layout.slices.begin}));
+  };
+  for (Index iteration = 1; iteration <= iterations; ++iteration) {
+    const double residual = report.residuals.emplace_back(std::sqrt(solver->iterate() / (data > 0 ? data : 1)));
+    constexpr double most_growth = 100;
+    if (!std::isfinite(residual) || residual > most_growth * std::max(1.0, report.residuals.front()))
+      fail_to_converge(options.method, iteration, residual);
+    if (options.callback && !options.callback({iteration, residual, read})) break;
+    if (has_settled(report.residuals, options.tolerance)) break;
+  }
+  if (!std::isfinite(moments_of(space.queue(), problem.x).sum))
+    fail_to_converge(options.method, std::ssize(report.residuals), NAN);
+  read(volume);
+  watch.finish();
+  return report;
+}
+
+}  // namespace voxray
