@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "voxray/array.hpp"
+#include "voxray/error.hpp"
 #include "voxray/execution.hpp"
 #include "voxray/geometry.hpp"
 #include "voxray/grid.hpp"
@@ -18,6 +19,11 @@ namespace voxray {
 /// Names and values as the command line has them: {"axis_column", "1011.5"}, {"size", "64,512,512"},
 /// {"mirror", "true"}. Hyphens and underscores are alike. docs/settings.md lists them all.
 using Settings = std::vector<std::pair<std::string, std::string>>;
+
+/// A setting that does not exist, or a value that is not of its form.
+struct BadSetting : InvalidArgument {
+  using InvalidArgument::InvalidArgument;
+};
 
 struct Job {
   /// A folder, a scan.toml, a vendor's metadata file, an HDF5 file or a stack of images. For `project`, a volume.
@@ -73,6 +79,7 @@ struct SettingInfo {
   std::string placeholder;  ///< What the value looks like, such as "A:B:STEP". Empty for a switch.
   std::string group;
   std::string help;
+  std::string fallback;  ///< The default. Empty if there is none, or it depends on the scan.
 };
 
 /// The settings that the function with this name takes.

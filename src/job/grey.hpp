@@ -1,0 +1,41 @@
+// The range and the percentiles of a volume's values.
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include "backend/common/tally.hpp"
+#include "io/pictures/pictures.hpp"
+
+namespace voxray::job {
+
+/// Passes slices on to a sink, and takes their range and the planes of the preview on the way.
+class Watcher final : public Sink {
+ public:
+  Watcher(Sink& sink, const VolumeInfo& info);
+
+  void write(Index first, ConstArrayView slices) override;
+  Index alignment() const override { return sink_.alignment(); }
+
+  /// Counts a range that another process has seen.
+  void include(Window range);
+  /// Takes the preview of these slices from the finished volume, if they did not pass here; and the range if asked.
+  void catch_up(const Source& volume, Range slices, bool range_too, const Monitor& monitor);
+
+  Window range() const { return {tally_.low, tally_.high}; }
+  const Preview& preview() const { return preview_; }
+
+ private:
+  void measure(ConstArrayView slice);
+
+  Sink& sink_;
+  Preview preview_;
+  std::vector<char> seen_;
+  std::mutex mutex_;
+  Tally tally_;
+};
+
+/// The values below which these percentages of the voxels lie, to 1e-5 of the volume's `range`.
+Window percentiles(const Source& volume, Window range, double low_percent, double high_percent, const Monitor& monitor);
+
+}  // namespace voxray::job

@@ -1,0 +1,153 @@
+// The commands that look at a scan and write nothing: info, align and load.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "job/methods.hpp"
+#include "job/settings_file.hpp"
+#include "job/summary.hpp"
+
+namespace voxray::job {
+namespace {
+
+/// Stands in for the images while a job is planned.
+class Outline final : public Source {
+ public:
+  Outline(const Shape& shape, DType dtype) : shape_(shape), dtype_(dtype) {}
+  Shape shape() const override { return shape_; }
+  DType dtype() const override { return dtype_; }
+  void read(Index /*image*/, Range /*rows*/, void* /*to*/) const override {
+    fail("internal error: planning read an image");
+  }
+
+ private:
+  Shape shape_;
+  DType dtype_;
+};
+
+void report_images(const Scan& scan, Facts& facts) {
+  facts.heading("Scan");
+  facts.set("scanner", scan.description ? std::optional(scan.description->scanner) : std::nullopt);
+  if (scan.description) {
+    facts.line("scanner", scan.description->scanner, scan.description->metadata[0].filename().string());
+    facts.set("parts", scan.description->parts);
+    facts.set("not_applied", scan.description->not_applied);
+  }
+  const Track& track = scan.track;
+  const auto& source = scan.projections.source;
+  facts.set("projections_found", source != nullptr);
+  facts.line("projections",
+             fmt::format("{} views{}, {}", track.views,
+                         track.shape[0] > 0 ? fmt::format(" of {} x {}", track.shape[0], track.shape[1]) : "",
+                         source ? name_of(source->dtype()) : "not opened"),
+             scan.projections.origin);
+  for (const auto& [name, images] :
+       {std::pair{"flats", &scan.flats}, {"flats_after", &scan.flats_after}, {"darks", &scan.darks}}) {
+    facts.set(name, images->source ? images->source->shape()[0] : 0);
+    if (images->source) facts.line(hyphenated(name), std::to_string(images->source->shape()[0]), images->origin);
+  }
+  if (!track.angles_deg.empty())
+    facts.line("angles",
+               fmt::format("{:.6g} to {:.6g} degrees", track.angles_deg.front() + 0.0, track.angles_deg.back()),
+               track.origin);
+  if (!track.vectors.empty()) facts.line("vectors", "twelve numbers for each view", track.origin);
+  facts.line("unit of length", length_unit(scan));
+}
+
+void report_settings(const Choices& choices, Facts& facts) {
+  std::string_view group;
+  for (const Setting* setting : settings_in_use(choices)) {
+    if (std::exchange(group, setting->group) != setting->group) facts.heading(group);
+    report_setting(choices, setting->name, facts);
+  }
+}
+
+/// The plan leaves out the corrections that would have to read the scan to be built.
+void report_work(const Scan& scan, Session& session) {
+  const Choices& choices = scan.choices;
+  session.facts.heading("Reconstruction");
+  const Weighting weights = weighting(geometry_of(choices, scan.track));
+  session.facts.set("weighting", weights.name);
+  session.facts.line("weighting", weights.description);
+  if (choices.is("method", "fbp"))
+    for (const std::string& warning : weights.warnings) session.warn(warning);
+  report_grid(scan, grid_of(choices), session.facts);
+  report_devices(session.execution, session.facts);
+
+  const CorrectionOptions asked = correction_options(scan, choices);
+  const CorrectionOptions plain{
+      .values = asked.values, .white_level = 1, .layout = asked.layout, .paganin = asked.paganin};
+  const auto outline =
+      std::make_shared<Outline>(Shape{scan.track.views, scan.track.shape[0], scan.track.shape[1]},
+                                scan.projections.source ? scan.projections.source->dtype() : DType::uint16);
+  const StoredScan stored{.images = outline, .views = chosen_indices(choices, "views", scan.track.views)};
+  const ViewStream views = correct(stored, plain, session.execution).line_integrals;
+  if (choices.is("method", "fbp"))
+    return report_plan(fbp_plan(choices, scan.track, views, 1, session.execution), session.facts);
+  const Index bytes = (count(views.shape()) + count(grid_of(choices).shape())) * size_of(working_dtype(choices));
+  session.facts.line("memory",
+                     describe_bytes(bytes) + " on the host, and the solver's copies of the scan and the volume");
+}
+
+Scan started_scan(const Job& job, std::string_view command, Session& session) {
+  Scan scan = find_scan(job.input, choices_of(job.settings, command), session);
+  session.start_devices();
+  open_scan(scan, session);
+  return scan;
+}
+
+}  // namespace
+
+JobResult info(const Job& job) {
+  Session session(job.monitor);
+  Scan scan = find_scan(job.input, choices_of(job.settings, "info"), session);
+  open_scan(scan, session, Lacking::warn);
+  JobResult result;
+  if (scan.track.complete()) {
+    result.geometry = geometry_of(scan.choices, scan.track);
+    settle_grid(scan.choices, scan.track);
+    result.grid = grid_of(scan.choices);
+  }
+  report_scan(scan, session.facts);
+  report_images(scan, session.facts);
+  report_settings(scan.choices, session.facts);
+  if (scan.track.complete()) report_work(scan, session);
+  result.report = session.report();
+  return result;
+}
+
+JobResult align(const Job& job) {
+  Session session(job.monitor);
+  Scan scan = started_scan(job, "align", session);
+  Choices& choices = scan.choices;
+  require(is_circular(choices, scan.track), "only a circular scan can be aligned, and this one follows another path");
+  // To ask for alignment is to doubt the files. Only a flag holds a value fixed.
+  for (const char* name : {"axis_column", "axis_roll", "direction"})
+    if (choices.layer(name) != Layer::flag) choices.reopen(name);
+  weighting(geometry_of(choices, scan.track));
+  const auto found = settle_alignment(scan, line_integrals(scan, choices, session).line_integrals, session);
+
+  Facts& facts = session.facts;
+  report_scan(scan, facts);
+  facts.heading("Alignment");
+  for (const char* name : {"axis_column", "axis_roll", "axis_tilt", "direction"}) report_setting(choices, name, facts);
+  facts.set("found/axis_column", found && found->found_axis_column);
+  facts.set("found/axis_roll_deg", found && found->found_axis_roll);
+  facts.set("found/axis_tilt_deg", found && found->found_axis_tilt);
+  facts.set("found/direction", found && found->sense != Sense::assumed);
+  return {.report = session.report(), .geometry = geometry_of(choices, scan.track)};
+}
+
+JobResult load(const Job& job) {
+  Session session(job.monitor);
+  Scan scan = started_scan(job, "load", session);
+  const CorrectedScan corrected = prepare(scan, session);
+  const Array views = load_views(corrected.line_integrals, working_dtype(scan.choices), session.execution);
+  report_repairs(corrected.repaired(), session);
+  report_scan(scan, session.facts);
+  return {session.report(), views, geometry_of(scan.choices, scan.track), grid_of(scan.choices)};
+}
+
+}  // namespace voxray::job

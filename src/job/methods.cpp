@@ -1,0 +1,147 @@
+#include "job/methods.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/machine.hpp"
+#include "core/text.hpp"
+#include "job/notation.hpp"
+#include "job/summary.hpp"
+#include "recon/fbp.hpp"
+#include "voxray/solve.hpp"
+
+namespace voxray::job {
+namespace {
+
+/// Arrays up to this size are part of the fixed overhead that docs/large-jobs.md states.
+constexpr Index uncounted_bytes = 64 << 20;
+
+bool names_a_file(const Choices& choices, std::string_view setting) {
+  return choices.has(setting) && !(setting == "start" && (choices.is(setting, "flat") || choices.is(setting, "fbp")));
+}
+
+std::optional<Array> stack_named(const Scan& scan, std::string_view setting, const Shape& shape) {
+  if (!names_a_file(scan.choices, setting)) return {};
+  const auto stack = open_volume(scan.folder / scan.choices.text(setting)).slices;
+  require(stack->shape() == shape, "{} has the shape {}, and must have {}", scan.choices.cite(setting),
+          describe(stack->shape()), describe(shape));
+  return read_stack(*stack);
+}
+
+SolveOptions solve_options(const Choices& choices) {
+  const Limits bounds = parse_limits(choices.text("bounds")).value_or(Limits{});
+  return {.method = static_cast<Method>(choices.as<int>("method") - 1),
+          .iterations = choices.integer("iterations"),
+          .subsets = choices.integer("subsets"),
+          .relaxation = *choices.number("relaxation"),
+          .tv_weight = choices.number("tv_weight"),
+          .lower = bounds.low,
+          .upper = bounds.high,
+          .tolerance = *choices.number("tolerance"),
+          .start = choices.is("start", "fbp") ? Start::fbp : Start::flat,
+          .extend = choices.as<Extend>("extend")};
+}
+
+/// The least thickness of slab that any rank can hold, so that all cut the volume alike.
+Index agreed_slab(const Plan& plan, Ranks& ranks) {
+  Index slab = plan.slab;
+  for (const std::string& theirs : ranks.exchange(std::to_string(slab)))
+    slab = std::min<Index>(slab, std::stoll(theirs));
+  return slab;
+}
+
+}  // namespace
+
+ProjectorOptions projector_options(const Choices& choices) {
+  return {choices.as<Model>("model"), choices.is("adjoint", "fast") ? Adjoint::fast : Adjoint::exact,
+          *choices.number("step")};
+}
+
+Index memory_allowed(const Execution& execution) {
+  const Index free = host_memory().free;
+  return execution.memory > 0 ? std::min(execution.memory, free) : free;
+}
+
+void require_memory(Index bytes, std::string_view what, const Execution& execution) {
+  if (const Index allowed = memory_allowed(execution); bytes > allowed + uncounted_bytes)
+    fail<OutOfMemory>("{} must be held in memory, which takes {}, but {} is {}; --bin and --slices make it smaller",
+                      what, describe_bytes(bytes), allowed == execution.memory ? "--memory" : "what is free",
+                      describe_bytes(allowed));
+}
+
+Array load_views(const ViewStream& views, DType dtype, const Execution& execution) {
+  require_memory(count(views.shape()) * size_of(dtype), "the scan", execution);
+  Array all(views.shape(), dtype);
+  run_stages(views, {0, all.shape[1]}, dtype, *array_sink(all), execution);
+  return all;
+}
+
+Plan fbp_plan(const Choices& choices, const Track& track, ViewStream views, Index alignment, const Execution& execution,
+              const Schedule& schedule) {
+  const FbpPlan plan = plan_fbp(geometry_of(choices, track), grid_of(choices), fbp_options(choices));
+  views.stages.insert(views.stages.end(), plan.stages.begin(), plan.stages.end());
+  return plan_backprojection(views, plan.scene, working_dtype(choices), alignment, execution, schedule);
+}
+
+void backproject_missing(const Scan& scan, const ViewStream& views, const std::vector<Range>& missing, Sink& volume,
+                         Ranks& ranks, Session& session) {
+  const Choices& choices = scan.choices;
+  Schedule schedule{.processes = ranks.size};
+  if (ranks.size > 1)
+    schedule.slab =
+        agreed_slab(fbp_plan(choices, scan.track, views, volume.alignment(), session.execution, schedule), ranks);
+  Index wanted = 0;
+  schedule.claim = [&](Range slab) {
+    const auto overlaps = [slab](Range run) { return run.begin < slab.end && slab.begin < run.end; };
+    return std::ranges::any_of(missing, overlaps) && wanted++ % ranks.size == ranks.rank;
+  };
+  const RunReport run = run_fbp(views, geometry_of(choices, scan.track), grid_of(choices), fbp_options(choices),
+                                working_dtype(choices), volume, session.execution, schedule);
+  report_plan(run.plan, session.facts);
+  report_timings(run.timings, session.facts);
+}
+
+void find_solver_files(Scan& scan) {
+  for (const char* setting : {"start", "mask", "ray_weights"})
+    if (names_a_file(scan.choices, setting)) input_file(scan, setting);
+}
+
+std::vector<double> solve_into(const Scan& scan, const ViewStream& views, Sink& volume, Session& session) {
+  const Choices& choices = scan.choices;
+  const DType dtype = working_dtype(choices);
+  // Rays cross the slices between those that are wanted, so the solver needs those too.
+  const std::vector<Index> slices = chosen_indices(choices, "slices", whole_grid(choices).shape()[0]);
+  const Grid grid = whole_grid(choices).part(0, {slices.front(), slices.back() + 1});
+  require_memory((count(views.shape()) + count(grid.shape())) * size_of(dtype), "the scan and the volume of a solver",
+                 session.execution);
+
+  const auto initial = stack_named(scan, "start", grid.shape()), mask = stack_named(scan, "mask", grid.shape());
+  const auto weights = stack_named(scan, "ray_weights", views.shape());
+  SolveOptions options = solve_options(choices);
+  for (const auto& [option, array] :
+       {std::pair{&options.initial, &initial}, {&options.mask, &mask}, {&options.weights, &weights}})
+    if (*array) *option = ConstArrayView(**array);
+  options.callback = [&](const Iterate& state) {
+    session.tell(fmt::format("iteration {}: residual {:.4g}", state.iteration, state.residual));
+    return true;
+  };
+  const Array solution(grid.shape(), dtype);
+  const SolveReport report = solve(Projector(geometry_of(choices, scan.track), grid, projector_options(choices)),
+                                   load_views(views, dtype, session.execution), solution, options, session.execution);
+
+  ArrayView chosen = solution;
+  chosen.shape[0] = std::ssize(slices);
+  if (slices.size() > 1) chosen.strides[0] *= slices[1] - slices[0];
+  run_stages({array_source(chosen)}, {0, chosen.shape[1]}, dtype, volume, session.execution);
+  session.facts.set("residuals", report.residuals);
+  if (choices.is("method", "tv")) session.facts.set("tv_weight", report.tv_weight);
+  if (!report.residuals.empty())
+    session.facts.line(
+        "solver",
+        fmt::format("{} iterations of {}, to a residual of {:.4g}{}", report.residuals.size(), choices.text("method"),
+                    report.residuals.back(),
+                    choices.is("method", "tv") ? fmt::format(", with tv-weight {:.4g}", report.tv_weight) : ""));
+  return report.residuals;
+}
+
+}  // namespace voxray::job

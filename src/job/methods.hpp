@@ -1,0 +1,37 @@
+// From line integrals to slices, by the method that the settings name.
+#pragma once
+
+#include <vector>
+
+#include "job/preparation.hpp"
+#include "job/ranks.hpp"
+#include "voxray/projector.hpp"
+
+namespace voxray::job {
+
+ProjectorOptions projector_options(const Choices& choices);
+
+/// The host memory that is free, or the cap on it.
+Index memory_allowed(const Execution& execution);
+
+/// For whole arrays on the host. Throws OutOfMemory, naming `what`, if there is too little.
+void require_memory(Index bytes, std::string_view what, const Execution& execution);
+
+/// All of a stream, in host memory.
+Array load_views(const ViewStream& views, DType dtype, const Execution& execution);
+
+/// How filtered back-projection of these line integrals would be cut to fit.
+Plan fbp_plan(const Choices& choices, const Track& track, ViewStream views, Index alignment, const Execution& execution,
+              const Schedule& schedule = {});
+
+/// Makes this rank's share of the slabs that hold a `missing` slice.
+void backproject_missing(const Scan& scan, const ViewStream& views, const std::vector<Range>& missing, Sink& volume,
+                         Ranks& ranks, Session& session);
+
+/// Finds the files that the solver's settings name, so that they count among the inputs.
+void find_solver_files(Scan& scan);
+
+/// Gives the residual after each iteration.
+std::vector<double> solve_into(const Scan& scan, const ViewStream& views, Sink& volume, Session& session);
+
+}  // namespace voxray::job

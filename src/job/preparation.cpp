@@ -1,0 +1,202 @@
+#include "job/preparation.hpp"
+
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "core/math.hpp"
+#include "job/notation.hpp"
+#include "recon/align/align.hpp"
+#include "recon/fbp.hpp"
+
+namespace voxray::job {
+namespace {
+
+double strength(const Choices& choices, std::string_view setting) {
+  return choices.number(setting).value_or(choices.is(setting, "on") ? 1 : 0);
+}
+
+std::optional<Paganin> paganin_of(const Choices& choices) {
+  if (!choices.has("delta_beta")) {
+    for (const char* setting : {"propagation_distance", "energy"})
+      require(choices.layer(setting) != Layer::flag, "{} is for phase retrieval, which also needs --delta-beta",
+              choices.cite(setting));
+    return {};
+  }
+  const double to_axis = choices.number("source_to_axis").value_or(0);
+  const double to_detector = choices.number("source_to_detector").value_or(0);
+  const bool cone = choices.is("beam", "cone") && to_axis > 0;
+  for (const char* setting : {"energy", "pixel", cone ? "source_to_detector" : "propagation_distance"})
+    require(choices.has(setting), "phase retrieval ({}) also needs --{}", choices.cite("delta_beta"),
+            hyphenated(setting));
+  return Paganin{choices.number("propagation_distance").value_or(to_detector - to_axis), *choices.number("energy"),
+                 *choices.number("delta_beta"), rotated_pixel(choices), cone ? to_detector / to_axis : 1};
+}
+
+AlignOptions open_questions(const Scan& scan) {
+  const Choices& choices = scan.choices;
+  AlignOptions options{.axis_column = choices.is("axis_column", "auto"),
+                       .axis_roll = choices.is("axis_roll", "auto"),
+                       .direction = choices.is("direction", "auto") && choices.is("beam", "cone"),
+                       .axis_tilt = choices.is("axis_tilt", "auto")};
+  if (const std::vector<Shift> shifts = shifts_of(choices, scan.track); !shifts.empty()) {
+    const auto bin = layout_of(choices, scan.track).bin;
+    for (const Index view : chosen_indices(choices, "views", scan.track.views))
+      options.shifts.push_back({shifts[view].rows / bin[0], shifts[view].columns / bin[1]});
+  }
+  return options;
+}
+
+/// To far less than can be seen, so that the record is tidy and another device finds the same.
+double rounded(double value, double per_unit) { return std::round(value * per_unit) / per_unit + 0.0; }
+
+constexpr const char* from_the_data = "found from the data";
+
+void settle_found(Scan& scan, const Alignment& found) {
+  const Circular& circle = *found.geometry.circular();
+  const double column = column_before_crop(*circle.axis_column, layout_of(scan.choices, scan.track));
+  if (found.found_axis_column) scan.choices.settle_numbers("axis_column", {rounded(column, 100)}, from_the_data);
+  if (found.found_axis_roll)
+    scan.choices.settle_numbers("axis_roll", {rounded(circle.axis_roll_deg, 1000)}, from_the_data);
+  if (found.found_axis_tilt)
+    scan.choices.settle_numbers("axis_tilt", {rounded(circle.axis_tilt_deg, 1000)}, from_the_data);
+  if (found.sense != Sense::assumed)
+    scan.choices.settle("direction", found.sense == Sense::reversed ? "reversed" : "as-given", from_the_data);
+}
+
+/// Whatever is still "auto" takes its nominal value.
+void settle_nominal(Scan& scan) {
+  Choices& choices = scan.choices;
+  if (!scan.track.vectors.empty()) return;
+  const ImageShape shape = rotated_shape(scan.track.shape, layout_of(choices, scan.track));
+  for (const auto& [name, nominal] : {std::pair{"axis_column", middle(shape[1])}, {"axis_roll", 0}, {"axis_tilt", 0}})
+    if (choices.is(name, "auto"))
+      choices.settle_numbers(name, {choices.number(name).value_or(nominal)},
+                             choices.number(name) ? choices.nominal(name)->origin + ", unconfirmed" : "assumed");
+  if (choices.is("direction", "auto")) choices.settle("direction", "as-given", "assumed");
+  if (!choices.has("central_row")) choices.settle_numbers("central_row", {middle(shape[0])}, "the middle");
+}
+
+std::optional<Alignment> search(Scan& scan, const ViewStream& views, Session& session) {
+  const AlignOptions options = open_questions(scan);
+  std::optional<Alignment> found;
+  if (options.axis_column || options.axis_roll || options.direction || options.axis_tilt) {
+    if (is_circular(scan.choices, scan.track)) {
+      found = align(views, geometry_of(scan.choices, scan.track, false), options, session.execution);
+      settle_found(scan, *found);
+    } else if (scan.track.vectors.empty()) {
+      session.note("the scan is no plain circle, so its axis is not looked for");
+    }
+  }
+  settle_nominal(scan);
+  return found;
+}
+
+/// Nobody has confirmed which way a scanner's drift table points, so each way is tried on the middle slice.
+void settle_drift_sign(Scan& scan, const ViewStream& views, Session& session) {
+  constexpr std::array signs{1.0, -1.0, 0.0};
+  Choices nominal = scan.choices;
+  settle_grid(nominal, scan.track);
+  const Index slice = whole_grid(nominal).shape()[0] / 2;
+  const Grid grid = whole_grid(nominal).part(0, {slice, slice + 1});
+  Session quiet({.cancelled = session.execution.monitor.cancelled});
+  quiet.configure(scan.choices);
+  std::vector<Trial> trials;
+  for (const double sign : signs) {
+    Scan trial = scan;
+    trial.choices.settle_numbers("drift_sign", {sign}, "");
+    search(trial, views, quiet);
+    trials.push_back({geometry_of(trial.choices, trial.track), grid});
+  }
+  const Array images({std::ssize(signs), grid.shape()[1], grid.shape()[2]});
+  const double sign = signs[run_sweep(views, trials, images, session.execution).best];
+  session.note(fmt::format("the drift table ({}) is {}, which gives the sharpest slice",
+                           scan.choices.find("drift_sign")->origin,
+                           sign == 0  ? "left out"
+                           : sign > 0 ? "applied"
+                                      : "applied in reverse"));
+  scan.choices.settle_numbers("drift_sign", {sign}, from_the_data);
+}
+
+void check_last_view(const Scan& scan, const ViewStream& views, Session& session) {
+  const auto spread = parse_spread(scan.choices.text("angles"));
+  if (!spread || spread->inclusive || spread->step || std::abs(spread->stop - spread->start) != 360) return;
+  if (views.shape()[0] == scan.track.views && last_view_repeats_first(views, session.execution))
+    session.warn(
+        fmt::format("the last view repeats the first, but {0} ends one step short of {2}; if the scan includes "
+                    "both ends, give --angles {1}..{2}",
+                    scan.choices.cite("angles"), spread->start, spread->stop));
+}
+
+}  // namespace
+
+CorrectionOptions correction_options(const Scan& scan, const Choices& choices) {
+  return {.values = choices.as<Values>("values"),
+          .white_level = choices.is("values", "counts") ? choices.number("white_level") : std::nullopt,
+          .white_levels =
+              uses_logged_white_levels(scan, choices) ? scan.description->white_levels.values : std::vector<double>(),
+          .layout = layout_of(choices, scan.track),
+          .air = region_of(choices, "air", scan.track),
+          .bad_pixels = strength(choices, "bad_pixels"),
+          .rings = strength(choices, "rings"),
+          .paganin = paganin_of(choices),
+          .beam_hardening = choices.numbers("beam_hardening")};
+}
+
+FbpOptions fbp_options(const Choices& choices) {
+  return {choices.as<Filter>("filter"), *choices.number("cutoff"), choices.as<Padding>("padding"),
+          choices.as<Border>("border")};
+}
+
+DType working_dtype(const Choices& choices) { return choices.is("dtype", "float64") ? DType::float64 : DType::float32; }
+
+void start_reading(Scan& scan, const Session& session) {
+  if (scan.choices.has("views") || scan.choices.has("crop") || scan.choices.has("slices")) return;
+  Choices nominal = scan.choices;
+  settle_grid(nominal, scan.track);
+  const Scene scene = make_scene(geometry_of(nominal, scan.track, false), grid_of(nominal));
+  if (2 * rows_reached(scene, {0, scene.volume[0]}, {0, scene.views()}).size() < scene.rows) return;
+  scan.projections.source = read_ahead(scan.projections.source, {0, scan.track.shape[0]}, session.execution);
+}
+
+CorrectedScan line_integrals(const Scan& scan, Choices& choices, Session& session) {
+  const StoredScan stored{scan.projections.source, scan.flats.source, scan.flats_after.source, scan.darks.source,
+                          chosen_indices(choices, "views", scan.track.views)};
+  CorrectedScan corrected = correct(stored, correction_options(scan, choices), session.execution);
+  if (corrected.white_level && choices.is("white_level", "auto") && !uses_logged_white_levels(scan, choices))
+    choices.settle_numbers("white_level", {*corrected.white_level}, "estimated from air");
+  return corrected;
+}
+
+std::optional<Alignment> settle_alignment(Scan& scan, const ViewStream& views, Session& session) {
+  check_last_view(scan, views, session);
+  if (scan.choices.is("drift_sign", "auto") && !scan.track.shifts.empty()) settle_drift_sign(scan, views, session);
+  const std::optional<Alignment> found = search(scan, views, session);
+  if (!found) return {};
+  std::string flags;
+  for (const char* name : {"axis_column", "axis_roll", "axis_tilt"})
+    if (scan.choices.find(name)->origin == from_the_data)
+      flags += fmt::format(" --{} {}", hyphenated(name), scan.choices.text(name));
+  if (!flags.empty()) session.note("found from the data:" + flags);
+  if (found->sense == Sense::reversed)
+    session.note(
+        "the object turns the other way than the angles say, so they are reversed; --direction as-given keeps them");
+  return found;
+}
+
+CorrectedScan prepare(Scan& scan, Session& session) {
+  // Angles in radians and impossible geometries are refused before any pixel is read.
+  if (const Geometry nominal = geometry_of(scan.choices, scan.track); scan.choices.is("method", "fbp"))
+    weighting(nominal);
+  CorrectedScan corrected = line_integrals(scan, scan.choices, session);
+  settle_alignment(scan, corrected.line_integrals, session);
+  settle_grid(scan.choices, scan.track);
+  return corrected;
+}
+
+VolumeInfo volume_info(const Scan& scan, const Grid& grid) {
+  return {.grid = grid,
+          .lengths_in_pixels = !scan.choices.has("pixel") && scan.track.vectors.empty(),
+          .handedness_confirmed = scan.choices.is("handedness", "confirmed")};
+}
+
+}  // namespace voxray::job

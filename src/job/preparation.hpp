@@ -1,0 +1,32 @@
+// From stored images to line integrals in a known geometry: corrections, then alignment.
+#pragma once
+
+#include "io/volumes/volume.hpp"
+#include "job/scan.hpp"
+#include "recon/correct/correct.hpp"
+#include "voxray/align.hpp"
+#include "voxray/fbp.hpp"
+
+namespace voxray::job {
+
+CorrectionOptions correction_options(const Scan& scan, const Choices& choices);
+FbpOptions fbp_options(const Choices& choices);
+
+/// float64 for an output of that type, and otherwise float32.
+DType working_dtype(const Choices& choices);
+
+/// Starts to read the images into memory, if the job needs most of their rows and they fit.
+void start_reading(Scan& scan, const Session& session);
+
+/// The stream of line integrals under these choices. A white level that is estimated is settled in them.
+CorrectedScan line_integrals(const Scan& scan, Choices& choices, Session& session);
+
+/// Finds whatever is "auto" in the geometry, says what it found, and settles it. Empty if there was nothing to find.
+std::optional<Alignment> settle_alignment(Scan& scan, const ViewStream& views, Session& session);
+
+/// Everything above in order, and then the grid.
+CorrectedScan prepare(Scan& scan, Session& session);
+
+VolumeInfo volume_info(const Scan& scan, const Grid& grid);
+
+}  // namespace voxray::job

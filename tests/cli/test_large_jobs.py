@@ -1,0 +1,174 @@
+"""Splitting, interruption and ranks."""
+
+import json
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+
+# Enough work in enough slabs to be caught half-way.
+LONG = ["--size", "96,384,384", "--voxel", 0.015, "--memory", "8MB", "--device", "cpu"]
+
+
+def start(voxray, *words):
+    return subprocess.Popen(
+        voxray.line(*words), cwd=voxray.folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    )
+
+
+def written(process):
+    with open(f"/proc/{process.pid}/io") as counters:
+        return int(dict(line.split(": ") for line in counters)["wchar"])
+
+
+def pause_after(process, size):
+    """Lets the process run in short bursts until it has written this many bytes, and leaves it stopped."""
+    while True:
+        os.kill(process.pid, signal.SIGSTOP)
+        state = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        assert state.si_code == os.CLD_STOPPED, "the job ended too soon"
+        if written(process) >= size:
+            return
+        os.kill(process.pid, signal.SIGCONT)
+        time.sleep(0.002)
+
+
+def kill_after(process, size):
+    pause_after(process, size)
+    process.kill()
+    process.communicate()
+
+
+@pytest.mark.parametrize("words", ["", "--rings on --axis-roll 2", "--axis-tilt 25", "--delta-beta 50 --energy 30"])
+def test_split_equals_whole(voxray, scan, difference, tmp_path, words, device):
+    flags = ["--size", "120,100,100", "--voxel", 0.03, *words.split()]
+    want = voxray.volume(scan, *flags, "--device", "cpu")
+    cap = ["--memory", "4MB"] if device == "cpu" else ["--device-memory", "4MB"]
+    report = voxray.json("reconstruct", scan, "-o", "v.npy", *flags, *cap, "--device", f"{device},{device}")
+    assert report["plan"]["slabs"] > 2
+    assert difference(np.load(tmp_path / "v.npy"), want) < 2e-5
+
+
+@pytest.mark.parametrize("output", [["v.npy"], ["v.zarr"], ["v/", "--dtype", "uint16", "--window", "1%:99%"]])
+def test_peak_memory_stays_under_the_cap(voxray, output):
+    cap, overhead = 32_000_000, 64_000_000
+    voxray("simulate", "-o", "wide", "--shape", "440", "--views", 24)
+    line = voxray.line(
+        "reconstruct", "wide", "-o", *output, "--size", 440, "--memory", cap, "--device", "cpu", "--json"
+    )
+    report = json.loads(subprocess.run(line, cwd=voxray.folder, capture_output=True, check=True).stdout)
+    assert 4 * np.prod(report["grid"]["shape"]) > 10 * cap
+    assert 0 < report["peak_memory"] < cap + overhead
+
+
+@pytest.mark.parametrize(
+    ("seed", "output", "dtype"), [(0, "v.tif", "float32"), (1, "v.npy", "uint16"), (2, "v.h5", "float32")]
+)
+def test_killed_and_resumed_equals_uninterrupted(voxray, scan, tmp_path, seed, output, dtype):
+    flags = [*LONG, "--dtype", dtype]
+    whole = voxray.json("reconstruct", scan, "-o", f"whole/{output}", *flags)
+    moments = random.Random(seed)
+    for _ in range(3):
+        kill_after(start(voxray, "reconstruct", scan, "-o", output, *flags, "--resume"), moments.uniform(6e6, 14e6))
+        assert not (tmp_path / output).exists()
+    resumed = voxray.json("reconstruct", scan, "-o", output, *flags, "--resume")
+    assert any("slices are done" in note for note in resumed["notes"])
+    assert resumed["range"] == whole["range"]
+    for name in [output, "v.preview.png"]:
+        assert (tmp_path / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
+    assert "whole already" in voxray("reconstruct", scan, "-o", output, *flags, "--resume").stderr
+
+
+def test_ctrl_c_keeps_the_work_for_the_same_job_only(voxray, scan, tmp_path):
+    words = ["reconstruct", scan, "-o", "v.npy", *LONG]
+    process = start(voxray, *words)
+    pause_after(process, 15e6)
+    voxray.refuses(*words, "--overwrite", saying="v.npy")
+    process.send_signal(signal.SIGINT)
+    process.send_signal(signal.SIGCONT)
+    assert "--resume" in process.communicate()[1]
+    assert process.returncode == 130
+    assert not (tmp_path / "v.npy").exists()
+
+    voxray.refuses(*words, "--resume", "--filter", "hann", saying="changed")
+    shutil.copytree(tmp_path / "v.npy.partial", tmp_path / "kept")
+    voxray(*words, "--resume", "--memory", "20MB")
+    np.testing.assert_allclose(np.load(tmp_path / "v.npy"), voxray.volume(scan, *LONG), atol=1e-6)
+
+    (tmp_path / "v.npy").unlink()
+    (tmp_path / "kept").rename(tmp_path / "v.npy.partial")
+    image = min(scan.glob("projections/*.tif"))
+    state = image.stat()
+    image.write_bytes(image.read_bytes()[:-2] + b"??")
+    os.utime(image, ns=(state.st_atime_ns, state.st_mtime_ns))
+    voxray.refuses(*words, "--resume", saying="changed")
+
+
+def test_a_full_disk_leaves_nothing_that_looks_finished(voxray, scan, tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    done = voxray.run("reconstruct", scan, "-o", "v.npy", preexec_fn=limit)
+    assert done.returncode == 1
+    assert "v.npy" in done.stderr
+    assert not (tmp_path / "v.npy").exists()
+    voxray("reconstruct", scan, "-o", "v.npy", "--resume")
+    np.testing.assert_array_equal(np.load(tmp_path / "v.npy"), voxray.volume(scan))
+
+
+def test_too_little_disk_is_noticed_at_once(voxray, scan):
+    voxray.refuses("reconstruct", scan, "-o", "v.h5", "--size", 100_000, "--voxel", 5e-5, saying="free")
+
+
+@pytest.fixture
+def mpirun(voxray):
+    if not shutil.which("mpirun"):
+        pytest.skip("Open MPI is not installed")
+
+    def run(*words):
+        line = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", *map(str, words)]
+        done = subprocess.run(line, cwd=voxray.folder, capture_output=True, text=True, timeout=300, check=False)
+        if "MPI module did not load" in done.stderr:
+            assert done.returncode != 0
+            pytest.skip("this build has no MPI module")
+        return done
+
+    return run
+
+
+@pytest.mark.parametrize("output", ["v.npy", "v.zarr", "v/"])
+def test_ranks_share_one_output(voxray, mpirun, tmp_path, output, device):
+    voxray("simulate", "-o", "scan", "--shape", "150,62", "--views", 90, "--misalign", "2,0.5")
+    flags = ["--dtype", "uint16", "--device", device, "--json"]
+    alone = json.loads(voxray("reconstruct", "scan", "-o", f"alone/{output}", *flags).stdout)
+    done = mpirun("-n", 3, *voxray.line("reconstruct", "scan", "-o", output, *flags))
+    assert done.returncode == 0, done.stderr
+    shared = json.loads(done.stdout)
+    assert (shared["ranks"], shared["axis_column"]) == (3, alone["axis_column"])
+    assert shared["plan"]["slabs"] >= 3
+    np.testing.assert_allclose(shared["window"], alone["window"], rtol=1e-4)
+    sums = []
+    for i, volume in enumerate([output, f"alone/{output}"]):
+        voxray("project", volume, "-o", f"{i}.npy", "--views", 3)
+        sums.append(np.load(tmp_path / f"{i}.npy"))
+    np.testing.assert_allclose(*sums, atol=1e-4)
+
+
+def test_a_failing_rank_ends_the_job(voxray, mpirun, scan, tmp_path):
+    line = voxray.line("reconstruct", scan, "-o", "v.tif")
+    done = mpirun("-n", 1, *line, ":", "-n", 1, *line, "--flats", "lost*.tif")
+    assert done.returncode != 0
+    assert "rank 1: --flats lost*.tif" in done.stderr
+    assert not (tmp_path / "v.tif").exists()
+
+
+def test_ranks_that_cannot_meet_are_refused(voxray, scan):
+    done = voxray.run("reconstruct", scan, "-o", "v.tif", env={**os.environ, "SLURM_STEP_NUM_TASKS": "4"})
+    assert done.returncode == 1
+    assert "started on 4 ranks" in done.stderr
