@@ -1,4 +1,8 @@
+#include <algorithm>
+#include <numeric>
+
 #include "backend/common/convert.hpp"
+#include "backend/common/vector_functors.hpp"
 #include "backend/operation.hpp"
 #include "core/math.hpp"
 #include "support/arrays.hpp"
@@ -45,6 +49,20 @@ TEST_P(Queues, ConvertBetweenAllTypesAndStrides) {
       convert(*queue, end, b);
       EXPECT_TRUE(identical(download(*queue, end), whole_numbers)) << name_of(a.dtype) << " to " << name_of(b.dtype);
     }
+}
+
+TEST_P(Queues, ReduceInDouble) {
+  const auto queue = device().queue();
+  for (const Shape& shape : {Shape{1, 1, 1}, {3, 700, 1}, {5, 7, 15}, {1, 1, 70001}, {9, 311, 257}}) {
+    const Array host = noise(shape, 4), held = upload(*queue, host);
+    const std::span values(host.as<float>(), count(shape));
+    const Tally got = queue->reduce(shape, Moments<float>{held});
+    const double squares = dot(host, host);
+    EXPECT_NEAR(got.sum, std::accumulate(values.begin(), values.end(), 0.0), 1e-12 * squares);
+    EXPECT_NEAR(got.second_sum, squares, 1e-12 * squares);
+    EXPECT_EQ(got.low, std::ranges::min(values));
+    EXPECT_EQ(got.high, std::ranges::max(values));
+  }
 }
 
 TEST_P(Queues, RefuseMoreMemoryThanThereIs) {

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <string_view>
 
+#include "backend/common/vector_functors.hpp"
 #include "backend/devices.hpp"
 #include "backend/operation.hpp"
 #include "core/machine.hpp"
@@ -47,6 +48,9 @@ std::string fingerprint() {
           operation.run(cpu_device(), make_scene(given.geometry, given.grid), noise(operation.input_shape(given), 1));
       bits.append(static_cast<const char*>(result.data), result.bytes());
     }
+  const Array values = noise({7, 301, 299}, 2);
+  const Tally tally = cpu_device().queue()->reduce(values.shape, Moments<float>{values});
+  bits.append(reinterpret_cast<const char*>(&tally), sizeof tally);
   return std::to_string(std::hash<std::string>{}(bits));
 }
 

@@ -84,7 +84,7 @@ class ColumnBackprojection final : public Backprojection {
     for (Index y = 0; y < ys.size(); ++y)
       for (Index x = 0; x < xs.size(); ++x) {
         for (int k = 0; k < Batch::size; k += wide_lanes) {
-          const Landing spot(scene_.optics, poses.a.at(k, x, y), poses.d.at(k, x, y), load(poses.arc_pitch + k));
+          const Landing<float> spot(scene_.optics, poses.a.at(k, x, y), poses.d.at(k, x, y), load(poses.arc_pitch + k));
           store(hn::MulAdd(poses.b.at(k, x, y), spot.closeness, load(poses.row0 + k)), batch.start + k);
           store(load(poses.b_per_z + k) * spot.closeness, batch.step + k);
           batch.set_pairs(k, load(poses.column0 + k) + spot.across,

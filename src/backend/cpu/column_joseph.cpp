@@ -151,8 +151,8 @@ class ColumnJoseph final : public Projection {
 
 HWY_INLINE void add_to_pair(const Batch& batch, Index k, Floats values, float* sums) {
   float *first = sums + batch.offset[k], *second = first + batch.to_second;
-  hn::Store(hn::MulAdd(all(batch.first_weight[k]), values, hn::Load(floats, first)), floats, first);
-  hn::Store(hn::MulAdd(all(batch.second_weight[k]), values, hn::Load(floats, second)), floats, second);
+  store(hn::MulAdd(all(batch.first_weight[k]), values, load(first)), first);
+  store(hn::MulAdd(all(batch.second_weight[k]), values, load(second)), second);
 }
 
 /// The transpose of `add_samples`. A voxel takes the rows within one step of where it lands, which are `taps` at most.
@@ -172,9 +172,9 @@ void spread(const Batch& batch, const float* line, Index length, float* sums, In
       // In voxels, from the lower end of the voxel's reach: a row's weight rises up to 1, and falls again up to 2.
       Floats height = (hn::ConvertTo(floats, index) - edge) * all(heights[k]), sum = hn::Zero(floats);
       for (int tap = 0; tap < (fixed_taps ? fixed_taps : taps); ++tap) {
-        index += hn::Set(ints, 1);
+        index += all(1);
         height += all(heights[k]);
-        sum = hn::MulAdd(hn::Max(hn::Min(height, all(2) - height), hn::Zero(floats)), window[index], sum);
+        sum = hn::MulAdd(hn::Max(hn::Min(height, all(2.0F) - height), hn::Zero(floats)), window[index], sum);
       }
       add_to_pair(batch, k, sum, sums + i);
     }

@@ -10,7 +10,6 @@
 #include <hwy/foreach_target.h>
 
 #include "backend/cpu/fft-inl.hpp"
-#include "backend/cpu/simd-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxray::cpu::HWY_NAMESPACE {

@@ -52,22 +52,23 @@ class CpuQueue final : public Queue {
 
   std::unique_ptr<Projection> projection(const Scene& scene, Sampling sampling, DType dtype,
                                          Index scratch_bytes) override {
-    if (dtype != DType::float32 || sampling.kind == Sampling::Kind::voxel_driven)
-      return plain_projection(*this, scene, sampling, dtype);
-    auto plan = sampling.kind == Sampling::Kind::joseph ? cpu::column_joseph(scene, scratch_bytes) : nullptr;
-    return plan ? std::move(plan) : cpu::ray_projection(scene, sampling);
+    if (sampling.kind == Sampling::Kind::voxel_driven) return plain_projection(*this, scene, sampling, dtype);
+    std::unique_ptr<Projection> plan;
+    if (dtype == DType::float32 && sampling.kind == Sampling::Kind::joseph)
+      plan = cpu::column_joseph(scene, scratch_bytes);
+    return plan ? std::move(plan) : cpu::ray_projection(scene, sampling, dtype);
   }
 
   std::unique_ptr<Backprojection> backprojection(const Scene& scene, Sampling sampling, DType dtype, Index views,
                                                  Index scratch_bytes) override {
     std::unique_ptr<Backprojection> plan;
-    if (dtype == DType::float32 && sampling.kind == Sampling::Kind::voxel_driven) {
-      plan = cpu::column_backprojection(scene, views, scratch_bytes);
-      if (!plan) plan = cpu::row_backprojection(scene, views, scratch_bytes);
-    } else if (dtype == DType::float32) {
-      if (sampling.kind == Sampling::Kind::joseph) plan = cpu::column_joseph_adjoint(scene, views, scratch_bytes);
-      if (!plan) plan = cpu::ray_adjoint(scene, sampling);
+    if (sampling.kind != Sampling::Kind::voxel_driven) {
+      if (dtype == DType::float32 && sampling.kind == Sampling::Kind::joseph)
+        plan = cpu::column_joseph_adjoint(scene, views, scratch_bytes);
+      return plan ? std::move(plan) : cpu::ray_adjoint(scene, sampling, dtype);
     }
+    if (dtype == DType::float32) plan = cpu::column_backprojection(scene, views, scratch_bytes);
+    if (!plan) plan = cpu::row_backprojection(scene, dtype, views, scratch_bytes);
     return plan ? std::move(plan) : plain_backprojection(*this, scene, sampling, dtype);
   }
 

@@ -7,26 +7,20 @@
 #define VOXRAY_CPU_FFT
 #endif
 
-#include <hwy/highway.h>
-
 #include <vector>
 
+#include "backend/cpu/simd-inl.hpp"
 #include "core/math.hpp"
 #include "voxray/error.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxray::cpu::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 /// Point i of the signals is a vector of real parts at `data + i * pitch`, followed by one of imaginary parts.
 template <class T>
 class Fft {
-  using Tag = hn::CappedTag<T, 64 / sizeof(T)>;
-  using Vector = hn::Vec<Tag>;
-
  public:
-  static constexpr Index lanes = hn::MaxLanes(Tag{}), pitch = 2 * lanes;
+  static constexpr Index lanes = lanes_of<T>, pitch = 2 * lanes;
 
   explicit Fft(Index size) : size_(size) {
     for (Index length = size; length > 1;) {
@@ -65,16 +59,16 @@ class Fft {
   };
 
   struct Complex {
-    Vector re, im;
+    Vector<T> re, im;
 
     HWY_INLINE Complex operator+(Complex other) const { return {re + other.re, im + other.im}; }
     HWY_INLINE Complex operator-(Complex other) const { return {re - other.re, im - other.im}; }
     HWY_INLINE Complex operator*(double real) const {
-      const Vector factor = hn::Set(Tag{}, static_cast<T>(real));
+      const Vector<T> factor = all(static_cast<T>(real));
       return {re * factor, im * factor};
     }
     HWY_INLINE Complex times(const T* twiddle) const {
-      const Vector c = hn::Set(Tag{}, twiddle[0]), s = hn::Set(Tag{}, twiddle[1]);
+      const Vector<T> c = all(twiddle[0]), s = all(twiddle[1]);
       return {hn::NegMulAdd(im, s, re * c), hn::MulAdd(re, s, im * c)};
     }
   };
@@ -120,15 +114,14 @@ class Fft {
       for (Index i = 0; i < span; ++i) {
         T* point = block + i * pitch;
         Complex x[radix];
-        for (int k = 0; k < radix; ++k)
-          x[k] = {hn::Load(Tag{}, point + k * step + re), hn::Load(Tag{}, point + k * step + im)};
+        for (int k = 0; k < radix; ++k) x[k] = {load(point + k * step + re), load(point + k * step + im)};
         if constexpr (!backwards) butterfly(x);
         if (i > 0)
           for (int k = 1; k < radix; ++k) x[k] = x[k].times(twiddles + 2 * (i * (radix - 1) + k - 1));
         if constexpr (backwards) butterfly(x);
         for (int k = 0; k < radix; ++k) {
-          hn::Store(x[k].re, Tag{}, point + k * step + re);
-          hn::Store(x[k].im, Tag{}, point + k * step + im);
+          store(x[k].re, point + k * step + re);
+          store(x[k].im, point + k * step + im);
         }
       }
   }

@@ -143,9 +143,9 @@ void add_samples(const Batch& batch, const Lines& lines, float* sums, Index coun
           Window<vectors>::blend(all(batch.first_weight[k]), first, all(batch.second_weight[k]), first + to_second);
       const Floats at = hn::MulAdd(hn::Iota(floats, 0), all(steps[k]), all(places.within[k]));
       const Ints index = truncate(at);
-      sum += mix(window[index], window[index + hn::Set(ints, 1)], at - hn::ConvertTo(floats, index));
+      sum += mix(window[index], window[index + all(1)], at - hn::ConvertTo(floats, index));
     }
-    hn::Store(hn::Load(floats, sums + i) + sum, floats, sums + i);
+    store(load(sums + i) + sum, sums + i);
   }
 }
 
@@ -162,8 +162,7 @@ HWY_INLINE void add_in_step(const Batch& batch, const Lines& lines, Index shift,
       second_sum[n] = hn::MulAdd(all(batch.second_weight[k]), hn::LoadU(floats, second + n * lanes), second_sum[n]);
     }
   }
-  for (int n = 0; n < vectors; ++n)
-    hn::Store(hn::Load(floats, sums + n * lanes) + (first_sum[n] + second_sum[n]), floats, sums + n * lanes);
+  for (int n = 0; n < vectors; ++n) store(load(sums + n * lanes) + (first_sum[n] + second_sum[n]), sums + n * lanes);
 }
 
 /// Whether each slice lands exactly on a row of its own, so that nothing is interpolated along z.

@@ -18,6 +18,7 @@ namespace voxray::cpu::HWY_NAMESPACE {
 namespace {
 
 /// A box of voxels in scratch memory. Its border takes the taps of samples up to a rounding error beyond their reach.
+template <class T>
 struct Brick {
   static constexpr Index border = 2;
 
@@ -29,10 +30,10 @@ struct Brick {
 
   Box box;
   Shape strides, center;
-  float* middle;  ///< The voxel at `center`.
+  T* middle;  ///< The voxel at `center`.
 
-  Brick(const Box& voxels, float* scratch) : box(voxels), strides(strides_for(shape_of(box))), middle(scratch) {
-    std::fill_n(scratch, elements_for(shape_of(box)), 0.0F);
+  Brick(const Box& voxels, T* scratch) : box(voxels), strides(strides_for(shape_of(box))), middle(scratch) {
+    std::fill_n(scratch, elements_for(shape_of(box)), T{});
     for (int axis = 0; axis < 3; ++axis) {
       center[axis] = box[axis].begin + box[axis].size() / 2;
       middle += (border + box[axis].size() / 2) * strides[axis];
@@ -40,8 +41,8 @@ struct Brick {
   }
 
   /// Calls `body(own, volume's, count)` for each row.
-  template <class T, class Body>
-  void for_each_row(const Span<T>& volume, const Body& body) const {
+  template <class Element, class Body>
+  void for_each_row(const Span<Element>& volume, const Body& body) const {
     for (Index z = box[0].begin; z < box[0].end; ++z)
       for (Index y = box[1].begin; y < box[1].end; ++y)
         body(middle + (z - center[0]) * strides[0] + (y - center[1]) * strides[1] + box[2].begin - center[2],
@@ -51,14 +52,15 @@ struct Brick {
 
 /// A ray's samples in a brick, numbered from the middle one. An axis on which they all lie at whole numbers, such as
 /// Joseph's major axis or z in a single slice, needs no interpolation and only moves the offset.
+template <class T>
 struct Path {
   int begin = 0, end = 0;
   int axes = 0;  ///< How many are interpolated along, in the order x, y, z.
-  float position[3], step[3];
+  T position[3], step[3];
   int stride[3];
   int offset = 0, offset_step = 0;
 
-  HWY_INLINE Path(const plain::Samples& samples, const Brick& brick) {
+  HWY_INLINE Path(const plain::Samples& samples, const Brick<T>& brick) {
     const auto [zs, ys, xs] = brick.box;
     const Interval n = samples.between(plain::point_at(zs.begin - 1, ys.begin - 1, xs.begin - 1),
                                        plain::point_at(zs.end, ys.end, xs.end));
@@ -72,13 +74,13 @@ struct Path {
     for (int axis = 0; axis < 3; ++axis) {
       const double at = middle[axis], by = samples.stride[axis];
       const int apart = static_cast<int>(brick.strides[2 - axis]);
-      const bool whole = std::abs(at - std::rint(at)) + count * std::abs(by - std::rint(by)) < 1e-9;
+      const bool whole = std::abs(at - std::rint(at)) + count * std::abs(by - std::rint(by)) < 1e-12;
       if (whole && (axis < 2 || axes > 0)) {
         offset += static_cast<int>(std::rint(at)) * apart;
         offset_step += count > 1 ? static_cast<int>(std::rint(by)) * apart : 0;
       } else {
-        position[axes] = static_cast<float>(at);
-        step[axes] = static_cast<float>(by);
+        position[axes] = static_cast<T>(at);
+        step[axes] = static_cast<T>(by);
         stride[axes++] = apart;
       }
     }
@@ -86,23 +88,23 @@ struct Path {
 
   /// The offsets of the lowest taps of a vector of samples. Lanes past the end repeat the last sample.
   template <int count>
-  HWY_INLINE Ints locate(int first, Floats (&fraction)[count]) const {
-    const Floats n = hn::Min(hn::Iota(floats, 0) + all(first), all(end - 1));
-    // A brick has fewer than 2^24 elements, so these floats are exact.
-    Floats total = hn::MulAdd(n, all(offset_step), all(offset));
+  HWY_INLINE Offsets<T> locate(int first, Vector<T> (&fraction)[count]) const {
+    const Vector<T> n = hn::Min(hn::Iota(Tag<T>{}, 0) + all<T>(first), all<T>(end - 1));
+    // A brick has fewer than 2^24 elements, so this is exact even in float.
+    Vector<T> total = hn::MulAdd(n, all<T>(offset_step), all<T>(offset));
     for (int axis = 0; axis < count; ++axis) {
-      const Floats at = hn::MulAdd(n, all(step[axis]), all(position[axis])), below = hn::Floor(at);
+      const Vector<T> at = hn::MulAdd(n, all(step[axis]), all(position[axis])), below = hn::Floor(at);
       fraction[axis] = at - below;
-      total = hn::MulAdd(below, all(stride[axis]), total);
+      total = hn::MulAdd(below, all<T>(stride[axis]), total);
     }
     return truncate(total);
   }
 };
 
-template <int axes>
-HWY_INLINE Floats interpolate(const Path& path, const float* voxels, Ints offset, const Floats* fraction) {
+template <int axes, class T>
+HWY_INLINE Vector<T> interpolate(const Path<T>& path, const T* voxels, Offsets<T> offset, const Vector<T>* fraction) {
   if constexpr (axes == 0) {
-    return hn::GatherIndex(floats, voxels, offset);
+    return hn::GatherIndex(Tag<T>{}, voxels, offset);
   } else {
     if (axes == 1 && path.stride[0] == 1) return gather_between(voxels, offset, fraction[0]);
     return mix(interpolate<axes - 1>(path, voxels, offset, fraction),
@@ -110,34 +112,35 @@ HWY_INLINE Floats interpolate(const Path& path, const float* voxels, Ints offset
   }
 }
 
-template <int axes>
-HWY_INLINE float sum_along(const Path& path, const float* voxels) {
-  Floats sum = hn::Zero(floats), fraction[axes];
-  for (int first = path.begin; first < path.end; first += lanes) {
-    const Ints offset = path.locate(first, fraction);
-    sum += hn::IfThenElseZero(hn::FirstN(floats, path.end - first), interpolate<axes>(path, voxels, offset, fraction));
+template <int axes, class T>
+HWY_INLINE T sum_along(const Path<T>& path, const T* voxels) {
+  Vector<T> sum = hn::Zero(Tag<T>{}), fraction[axes];
+  for (int first = path.begin; first < path.end; first += lanes_of<T>) {
+    const Offsets<T> offset = path.locate(first, fraction);
+    sum +=
+        hn::IfThenElseZero(hn::FirstN(Tag<T>{}, path.end - first), interpolate<axes>(path, voxels, offset, fraction));
   }
-  return hn::GetLane(hn::SumOfLanes(floats, sum));
+  return hn::GetLane(hn::SumOfLanes(Tag<T>{}, sum));
 }
 
-template <int axes>
-HWY_INLINE void spread_along(const Path& path, float value, float* voxels) {
+template <int axes, class T>
+HWY_INLINE void spread_along(const Path<T>& path, T value, T* voxels) {
   constexpr int taps = 1 << axes;
-  float* corners[taps] = {voxels};
+  T* corners[taps] = {voxels};
   for (int axis = 0; axis < axes; ++axis)
     for (int tap = 0; tap < 1 << axis; ++tap) corners[tap + (1 << axis)] = corners[tap] + path.stride[axis];
-  for (int first = path.begin; first < path.end; first += lanes) {
-    alignas(64) std::int32_t offsets[lanes];
-    alignas(64) float shares[taps][lanes];
-    Floats fraction[axes], share[taps] = {all(value)};
-    hn::Store(path.locate(first, fraction), ints, offsets);
+  for (int first = path.begin; first < path.end; first += lanes_of<T>) {
+    alignas(64) hwy::MakeSigned<T> offsets[lanes_of<T>];
+    alignas(64) T shares[taps][lanes_of<T>];
+    Vector<T> fraction[axes], share[taps] = {all(value)};
+    store(path.locate(first, fraction), offsets);
     for (int axis = 0; axis < axes; ++axis)
       for (int tap = 0; tap < 1 << axis; ++tap) {
         share[tap + (1 << axis)] = share[tap] * fraction[axis];
         share[tap] -= share[tap + (1 << axis)];
       }
-    for (int tap = 0; tap < taps; ++tap) hn::Store(share[tap], floats, shares[tap]);
-    const int count = std::min(lanes, path.end - first);
+    for (int tap = 0; tap < taps; ++tap) store(share[tap], shares[tap]);
+    const int count = std::min(lanes_of<T>, path.end - first);
     for (int lane = 0; lane < count; ++lane)
       for (int tap = 0; tap < taps; ++tap) corners[tap][offsets[lane]] += shares[tap][lane];
   }
@@ -156,8 +159,8 @@ class Rays {
   }
 
   /// Calls `visit(row, column, path, mm from sample to sample)` for the rays in `rows` that cross the brick.
-  template <class Visit>
-  HWY_FLATTEN void trace(Index view, Range all_rows, const Brick& brick, const Visit& visit) const {
+  template <class T, class Visit>
+  HWY_FLATTEN void trace(Index view, Range all_rows, const Brick<T>& brick, const Visit& visit) const {
     constexpr Index strip = 64;
     const Pose& pose = scene.poses[view];
     const Optics optics = scene.optics;
@@ -174,9 +177,8 @@ class Rays {
           const plain::Samples samples = sampling_.kind == Sampling::Kind::joseph
                                              ? plain::Joseph{}(ray, optics)
                                              : plain::Interpolated{scene.anchor, sampling_.step}(ray, optics);
-          const Path path(samples, brick);
-          if (path.begin < path.end)
-            visit(row, first + i, path, static_cast<float>(norm(samples.stride * scene.voxel)));
+          const Path<T> path(samples, brick);
+          if (path.begin < path.end) visit(row, first + i, path, static_cast<T>(norm(samples.stride * scene.voxel)));
         }
     }
   }
@@ -187,9 +189,10 @@ class Rays {
   Sampling sampling_;
 };
 
-/// Bricks as large as a second-level cache, or smaller until there are `wanted` of them.
+/// Bricks of up to 2 MB, or smaller until there are `wanted` of them.
+template <class T>
 Tiling bricks_of(const Shape& volume, Index wanted) {
-  constexpr Index most_voxels = 1 << 19, longest = 128, shortest = 32;
+  constexpr Index most_voxels = (2 << 20) / sizeof(T), longest = 128, shortest = 32;
   Tiling tiling{volume, {std::min(volume[0], longest), std::min(volume[1], longest), std::min(volume[2], longest)}};
   while (true) {
     Index& edge = *std::ranges::max_element(tiling.size);
@@ -200,9 +203,11 @@ Tiling bricks_of(const Shape& volume, Index wanted) {
   return tiling;
 }
 
+template <class T>
 class RayProjection final : public Projection {
  public:
-  RayProjection(const Scene& scene, Sampling sampling) : rays_(scene, sampling), bricks_(bricks_of(scene.volume, 1)) {}
+  RayProjection(const Scene& scene, Sampling sampling)
+      : rays_(scene, sampling), bricks_(bricks_of<T>(scene.volume, 1)) {}
 
   void run(Queue& queue, ConstArrayView volume, Range views, ArrayView projections, Write write) override {
     if (views.empty()) return;
@@ -212,62 +217,63 @@ class RayProjection final : public Projection {
     const Tiling tiling{{views.size(), rows, 1},
                         {std::min<Index>(ceil_div(views.size(), tasks), 16),
                          ceil_div(rows, ceil_div(thread_count(), views.size())), 1}};
-    scratch_.parallel_for(tiling.tiles(), [&](Index task, float* scratch) {
+    scratch_.parallel_for(tiling.tiles(), [&](Index task, T* scratch) {
       for (Index brick = 0; brick < bricks_.tiles(); ++brick)
         add_brick(volume, bricks_[brick], scratch, views.begin, tiling[task], projections);
     });
   }
 
  private:
-  void add_brick(const Span<const float>& volume, const Box& box, float* scratch, Index first_view, const Box& pixels,
-                 const Span<float>& projections) const {
+  void add_brick(const Span<const T>& volume, const Box& box, T* scratch, Index first_view, const Box& pixels,
+                 const Span<T>& projections) const {
     Range views = pixels[0];
     while (!views.empty() && std::ranges::any_of(rays_.pixels(first_view + views.begin, box, pixels[1]), &Range::empty))
       ++views.begin;
     if (views.empty()) return;
-    const Brick brick(box, scratch);
-    brick.for_each_row(volume, [](float* own, const float* given, Index count) { std::copy_n(given, count, own); });
+    const Brick<T> brick(box, scratch);
+    brick.for_each_row(volume, [](T* own, const T* given, Index count) { std::copy_n(given, count, own); });
     for (Index view = views.begin; view < views.end; ++view)
       rays_.trace(first_view + view, pixels[1], brick,
-                  [&](Index row, Index column, const Path& path, float length) HWY_ATTR {
-                    const float sum = path.axes == 1   ? sum_along<1>(path, brick.middle)
-                                      : path.axes == 2 ? sum_along<2>(path, brick.middle)
-                                                       : sum_along<3>(path, brick.middle);
+                  [&](Index row, Index column, const Path<T>& path, T length) HWY_ATTR {
+                    const T sum = path.axes == 1   ? sum_along<1>(path, brick.middle)
+                                  : path.axes == 2 ? sum_along<2>(path, brick.middle)
+                                                   : sum_along<3>(path, brick.middle);
                     projections(view, row, column) += sum * length;
                   });
   }
 
   Rays rays_;
   Tiling bricks_;
-  PerWorker<float> scratch_{Brick::elements_for(bricks_.size)};
+  PerWorker<T> scratch_{Brick<T>::elements_for(bricks_.size)};
 };
 
+template <class T>
 class RayAdjoint final : public Backprojection {
   /// Fixed, so that the bits do not depend on the thread count.
   static constexpr Index wanted_bricks = 16;
 
  public:
   RayAdjoint(const Scene& scene, Sampling sampling)
-      : rays_(scene, sampling), bricks_(bricks_of(scene.volume, wanted_bricks)) {}
+      : rays_(scene, sampling), bricks_(bricks_of<T>(scene.volume, wanted_bricks)) {}
 
   void run(Queue& /*queue*/, ConstArrayView projections, Range views, ArrayView volume, Write write) override {
     // Each pass starts its sums afresh, which keeps their rounding small with thousands of views.
     constexpr Index views_per_pass = 256;
-    scratch_.parallel_for(bricks_.tiles(), [&](Index task, float* scratch) {
+    scratch_.parallel_for(bricks_.tiles(), [&](Index task, T* scratch) {
       in_passes(views.size(), views_per_pass, write, [&](Range part, Write pass_write) {
-        const Brick brick(bricks_[task], scratch);
+        const Brick<T> brick(bricks_[task], scratch);
         for (Index view = part.begin; view < part.end; ++view) add_view(projections, view, views.begin + view, brick);
-        brick.for_each_row(Span<float>(volume),
-                           [&](const float* own, float* row, Index count) { write_row(own, count, row, pass_write); });
+        brick.for_each_row(Span<T>(volume),
+                           [&](const T* own, T* row, Index count) { write_row(own, count, row, pass_write); });
       });
     });
   }
 
  private:
-  void add_view(const Span<const float>& projections, Index image, Index view, const Brick& brick) const {
+  void add_view(const Span<const T>& projections, Index image, Index view, const Brick<T>& brick) const {
     rays_.trace(view, {0, projections.rows}, brick,
-                [&](Index row, Index column, const Path& path, float length) HWY_ATTR {
-                  const float value = projections(image, row, column) * length;
+                [&](Index row, Index column, const Path<T>& path, T length) HWY_ATTR {
+                  const T value = projections(image, row, column) * length;
                   if (path.axes == 1)
                     spread_along<1>(path, value, brick.middle);
                   else if (path.axes == 2)
@@ -279,17 +285,19 @@ class RayAdjoint final : public Backprojection {
 
   Rays rays_;
   Tiling bricks_;
-  PerWorker<float> scratch_{Brick::elements_for(bricks_.size)};
+  PerWorker<T> scratch_{Brick<T>::elements_for(bricks_.size)};
 };
 
 }  // namespace
 
-std::unique_ptr<Projection> plan_ray_projection(const Scene& scene, Sampling sampling) {
-  return std::make_unique<RayProjection>(scene, sampling);
+std::unique_ptr<Projection> plan_ray_projection(const Scene& scene, Sampling sampling, DType dtype) {
+  if (dtype == DType::float64) return std::make_unique<RayProjection<double>>(scene, sampling);
+  return std::make_unique<RayProjection<float>>(scene, sampling);
 }
 
-std::unique_ptr<Backprojection> plan_ray_adjoint(const Scene& scene, Sampling sampling) {
-  return std::make_unique<RayAdjoint>(scene, sampling);
+std::unique_ptr<Backprojection> plan_ray_adjoint(const Scene& scene, Sampling sampling, DType dtype) {
+  if (dtype == DType::float64) return std::make_unique<RayAdjoint<double>>(scene, sampling);
+  return std::make_unique<RayAdjoint<float>>(scene, sampling);
 }
 
 }  // namespace voxray::cpu::HWY_NAMESPACE
@@ -301,12 +309,12 @@ namespace voxray::cpu {
 HWY_EXPORT(plan_ray_projection);
 HWY_EXPORT(plan_ray_adjoint);
 
-std::unique_ptr<Projection> ray_projection(const Scene& scene, Sampling sampling) {
-  return HWY_DYNAMIC_DISPATCH(plan_ray_projection)(scene, sampling);
+std::unique_ptr<Projection> ray_projection(const Scene& scene, Sampling sampling, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(plan_ray_projection)(scene, sampling, dtype);
 }
 
-std::unique_ptr<Backprojection> ray_adjoint(const Scene& scene, Sampling sampling) {
-  return HWY_DYNAMIC_DISPATCH(plan_ray_adjoint)(scene, sampling);
+std::unique_ptr<Backprojection> ray_adjoint(const Scene& scene, Sampling sampling, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(plan_ray_adjoint)(scene, sampling, dtype);
 }
 
 }  // namespace voxray::cpu

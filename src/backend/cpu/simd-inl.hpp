@@ -17,36 +17,54 @@ namespace voxray::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-inline constexpr hn::CappedTag<float, 16> floats;
-inline constexpr hn::RebindToSigned<decltype(floats)> ints;
-inline constexpr int lanes = hn::MaxLanes(floats);
-using Floats = hn::Vec<decltype(floats)>;
-using Ints = hn::Vec<decltype(ints)>;
+template <class T>
+using Tag = hn::CappedTag<T, 64 / sizeof(T)>;
+template <class T>
+using Vector = hn::Vec<Tag<T>>;
+/// Integers as wide as T.
+template <class T>
+using Offsets = Vector<hwy::MakeSigned<T>>;
+template <class T>
+inline constexpr int lanes_of = hn::MaxLanes(Tag<T>{});
 
-HWY_INLINE Floats all(float value) { return hn::Set(floats, value); }
-HWY_INLINE Floats mix(Floats first, Floats second, Floats fraction) {
+inline constexpr Tag<float> floats;
+inline constexpr Tag<double> doubles;
+inline constexpr Tag<std::int32_t> ints;
+inline constexpr int lanes = lanes_of<float>, wide_lanes = lanes_of<double>;
+using Floats = Vector<float>;
+using Doubles = Vector<double>;
+using Ints = Vector<std::int32_t>;
+
+template <class T>
+HWY_INLINE Vector<T> all(T value) {
+  return hn::Set(Tag<T>{}, value);
+}
+
+template <class V>
+HWY_INLINE V mix(V first, V second, V fraction) {
   return hn::MulAdd(fraction, second - first, first);
 }
 
-// Coordinates are worked out in double, and stored as an integer and a float.
-inline constexpr hn::CappedTag<double, 8> doubles;
-inline constexpr int wide_lanes = hn::MaxLanes(doubles);
-using Doubles = hn::Vec<decltype(doubles)>;
-
+// Coordinates are worked out in double, and then stored as an integer and a fraction.
 HWY_INLINE Doubles wide(double value) { return hn::Set(doubles, value); }
 HWY_INLINE Doubles counting_from(double first) { return hn::Iota(doubles, 0) + wide(first); }
 HWY_INLINE Doubles clamp(Doubles value, double low, double high) {
   return hn::Min(hn::Max(value, wide(low)), wide(high));
 }
-HWY_INLINE Doubles load(const double* from) { return hn::Load(doubles, from); }
 
 template <class T>
-HWY_INLINE void store(Doubles values, T* to) {
-  const hn::Rebind<T, decltype(doubles)> narrow;
-  if constexpr (std::is_same_v<T, double>)
-    hn::Store(values, doubles, to);
+HWY_INLINE Vector<T> load(const T* from) {
+  return hn::Load(Tag<T>{}, from);
+}
+
+/// Narrows the values, if need be.
+template <class V, class T>
+HWY_INLINE void store(V values, T* to) {
+  const hn::Rebind<T, hn::DFromV<V>> tag;
+  if constexpr (std::is_same_v<T, hn::TFromV<V>>)
+    hn::Store(values, tag, to);
   else
-    hn::Store(hn::DemoteTo(narrow, values), narrow, to);
+    hn::Store(hn::DemoteTo(tag, values), tag, to);
 }
 
 /// Rounds towards zero. ConvertTo would spend three more instructions on saturating.
@@ -58,6 +76,10 @@ HWY_INLINE Ints truncate(Floats values) {
 #else
   return hn::ConvertTo(ints, values);
 #endif
+}
+
+HWY_INLINE Offsets<double> truncate(Doubles values) {
+  return hn::PromoteTo(Tag<std::int64_t>{}, hn::DemoteTo(hn::Rebind<std::int32_t, Tag<double>>{}, values));
 }
 
 /// A few vectors of consecutive values, held in registers. Looking values up in it is far faster than a gather.
@@ -80,7 +102,7 @@ struct Window {
 #if HWY_TARGET <= HWY_AVX3  // Highway has TwoTablesLookupLanes from 1.0.5 on.
     if constexpr (vectors == 2) return Floats{_mm512_permutex2var_ps(low.values.raw, index.raw, high.values.raw)};
 #endif
-    return hn::IfThenElse(hn::RebindMask(floats, hn::TestBit(index, hn::Set(ints, half))), high[index], low[index]);
+    return hn::IfThenElse(hn::RebindMask(floats, hn::TestBit(index, all(half))), high[index], low[index]);
   }
 };
 
@@ -95,7 +117,7 @@ struct Window<1> {
   }
 
   HWY_INLINE Floats operator[](Ints index) const {
-    return hn::TableLookupLanes(values, hn::IndicesFromVec(floats, hn::And(index, hn::Set(ints, lanes - 1))));
+    return hn::TableLookupLanes(values, hn::IndicesFromVec(floats, hn::And(index, all(lanes - 1))));
   }
 };
 
@@ -113,7 +135,12 @@ HWY_INLINE Floats gather_between(const float* values, Ints index, Floats fractio
 #endif
 }
 
-inline void write_row(const float* from, Index count, float* to, Write write) {
+HWY_INLINE Doubles gather_between(const double* values, Offsets<double> index, Doubles fraction) {
+  return mix(hn::GatherIndex(doubles, values, index), hn::GatherIndex(doubles, values + 1, index), fraction);
+}
+
+template <class T>
+void write_row(const T* from, Index count, T* to, Write write) {
   for (Index i = 0; i < count; ++i) to[i] = write == Write::add ? to[i] + from[i] : from[i];
 }
 
