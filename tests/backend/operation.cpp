@@ -82,8 +82,9 @@ void for_each_variant(Device& device, const std::function<void(Device&)>& body) 
   body(device);
   if (device.place().is_host()) return;
   const auto& gpu = static_cast<const cuda::Gpu&>(device);
-  for (const cuda::Limits limits : {cuda::Limits{64 << 10, false}, {99 << 10, true}, {1 << 20, true}}) {
-    if (limits.ampere && !gpu.limits().ampere) continue;
+  for (const cuda::Limits limits :
+       {cuda::Limits{64 << 10, cuda::Copies::plain}, {99 << 10, cuda::Copies::async}, {1 << 20, cuda::Copies::bulk}}) {
+    if (limits.copies > gpu.limits().copies) continue;
     SCOPED_TRACE("restricted to " + std::to_string(limits.shared_memory >> 10) + " KB of shared memory");
     body(*gpu.restricted(limits));
   }

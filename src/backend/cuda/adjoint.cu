@@ -6,9 +6,8 @@
 namespace voxray::cuda {
 namespace {
 
-struct JosephAdjoint {
+struct JosephAdjoint : BrickMethod {
   using Plain = plain::ProjectAdjoint<float, plain::Joseph>;
-  static constexpr bool stages = true, reads_unstaged = false;
 
   static Plain plain(ConstArrayView views, ArrayView volume, plain::Rays rays, const BrickJob& /*job*/) {
     return {.projections = views, .volume = volume, .rays = rays, .add = true};
@@ -121,17 +120,17 @@ struct Upright : JosephAdjoint {
     const Extent lines{view.column + static_cast<int>(floorf(shadow.columns.low)),
                        view.column + static_cast<int>(ceilf(shadow.columns.high))};
     const int run = view.b.z > 0 ? longest_gather(view.b.z * shadow.nearness.low, view.b.z * shadow.nearness.high) : 1;
-    const Room room = lines.last - lines.first < most_lines ? job.room : Room{};
-    view.patch =
-        make_patch<Element>(job.packed, lines, rows_read(shadow.rows.low, shadow.rows.high + 1, view.row), room, run);
-    view.scale = static_cast<float>(lines.last - lines.first + 1);
+    const Room room = lines.last - lines.first < most_lines ? job.staging.room : Room{.chunks = 0};
+    view.patch = make_patch<Element>(job.staging.images, lines,
+                                     rows_read(shadow.rows.low, shadow.rows.high + 1, view.row), room, run);
+    view.lines = view.patch.lines > 0 ? lines.last - lines.first + 1 : 0;
   }
 
   __device__ static void prepare(Table& table, const BrickJob& job, const BrickView& view, const Pose& pose,
                                  int3 brick) {
     // The last warps have the least to stage.
     const int line = brick_threads - 1 - threadIdx.x;
-    if (view.patch.total == 0 || line >= view.scale) return;
+    if (line >= view.lines) return;
     const Ray ray = ray_through(pose, job.optics, view.row, view.patch.first_line + line);
     const int axis = major_axis({ray.along.x, ray.along.y, 0});
     const Fan fan = fan_of(pose, job.optics, ray, axis);
@@ -145,19 +144,19 @@ struct Upright : JosephAdjoint {
                           {static_cast<float>(fan.down_step(middle.x)), static_cast<float>(fan.down_step.slope)}};
   }
 
-  __device__ static void add(float (&sum)[Z], const BrickJob& job, const BrickView& view, const Table& table,
-                             unsigned room, float dx, float dy) {
-    const int lines = static_cast<int>(view.scale), run = view.patch.run();
-    int line = view.column - view.patch.first_line + 1 + __float2int_rd(view.land(job.arc(), dx, dy, 0).column);
+  __device__ static void add(float (&sum)[Z], const BrickJob& job, const BrickView& view, const Table& table, float dx,
+                             float dy) {
+    const int lines = view.lines, run = view.run, here = view.column - view.patch.first_line;
+    int line = here + 1 + split_down(view.land(job.arc(), dx, dy).column).index();
     while (line > 0 && table.sheets[line - 1].missed(dx, dy) < 1) --line;
-    const unsigned base = room + 4 * (view.row - job.magic_bits) - view.patch.first_chunk * chunk_bytes;
+    const unsigned base = view.base + (magic_bits - here) * view.line_bytes;
     // One loop over columns and over threes of rows: nested, they would push the sums out of registers.
     for (int skip = 0; line < lines;) {
       const Sheet sheet = table.sheets[line];
       const float weight = 1 - sheet.missed(dx, dy), plane = sheet.axis == 0 ? dx : dy;
       if (weight <= 0) break;
       const float voxels_per_row = sheet.step(plane), step = reciprocal(voxels_per_row);
-      const Crossing column{base + line * view.patch.chunks * chunk_bytes, sheet.rise(plane) * step, step, weight,
+      const Crossing column{base + line * view.line_bytes, sheet.rise(plane) * step, step, weight,
                             weight * fabsf(voxels_per_row)};
       if constexpr (Z < 8)
         gather_singly(sum, column, skip);
@@ -173,6 +172,30 @@ struct Upright : JosephAdjoint {
   }
 };
 
+/// Keeps in `arc_pitch` and `arc_lift` how many columns and rows from its spot a voxel's rays may lie.
+__host__ __device__ void find_reach(BrickView& view, const BrickJob& job, const Pose& pose, Vec3 middle, double depth,
+                                    int height) {
+  view.scale = static_cast<float>(depth * depth * dot(pose.u, cross(pose.v, pose.w)));
+  const Vec3 half{brick_half_width + 1, brick_half_width + 1, (height - 1) / 2.0 + 1};
+  const Shadow wide = shadow_of(view, false, half.x, half.z);
+  const bool parallel = job.optics == Optics::parallel;
+  const Vec3 ray = parallel ? pose.w : middle - pose.origin, slack = parallel ? 1e-6 * norm(ray) * Vec3{1, 1, 1} : half;
+  const auto reach = [&](const Form& form, const Bounds& bounds) {
+    const float most = fmaxf(-bounds.low, bounds.high);
+    const Vec3 slope{fabsf(form.x) + most * fabsf(view.depth_x), fabsf(form.y) + most * fabsf(view.depth_y),
+                     fabsf(form.z) + most * fabsf(view.depth_z)};
+    double widest = 0;
+    for (int axis = 0; axis < 3; ++axis) {
+      const int j = (axis + 1) % 3, k = (axis + 2) % 3;
+      const bool may_be_major = fabs(ray[axis]) + slack[axis] >= fmax(fabs(ray[j]) - slack[j], fabs(ray[k]) - slack[k]);
+      if (may_be_major) widest = fmax(widest, slope[j] + slope[k]);
+    }
+    return static_cast<float>(widest) * wide.nearness.high;
+  };
+  view.arc_pitch = reach(view.a, wide.columns);
+  view.arc_lift = reach(view.b, wide.rows);
+}
+
 /// Any flat or parallel view. With R from the source to a voxel and D a pixel's ray, the ray misses the voxel in its
 /// plane by two components of R x D over D's major one; and R x D is linear in the pixel's offset from the voxel's
 /// spot.
@@ -180,56 +203,30 @@ template <int Z, int Blocks>
 struct General : JosephAdjoint {
   using Element = float4;
   using Pack = PackRays<Element>;
-  struct Table {};
   static constexpr int height = Z, blocks = Blocks;
 
   static Packed layout(const Scene& scene) { return packed_layout<Element>(scene.columns, scene.rows); }
 
-  /// Keeps in `arc_pitch` and `arc_lift` how many columns and rows from its spot a voxel's rays may lie.
   __host__ __device__ static void survey(BrickView& view, const BrickJob& job, const Pose& pose, Vec3 middle,
                                          double depth) {
-    view.scale = static_cast<float>(depth * depth * dot(pose.u, cross(pose.v, pose.w)));
-    const Vec3 half{brick_half_width + 1, brick_half_width + 1, (Z - 1) / 2.0 + 1};
-    const Shadow wide = shadow_of(view, false, half.x, half.z);
-    const bool parallel = job.optics == Optics::parallel;
-    const Vec3 ray = parallel ? pose.w : middle - pose.origin,
-               slack = parallel ? 1e-6 * norm(ray) * Vec3{1, 1, 1} : half;
-    const auto reach = [&](const Form& form, const Bounds& bounds) {
-      const float most = fmaxf(-bounds.low, bounds.high);
-      const Vec3 slope{fabsf(form.x) + most * fabsf(view.depth_x), fabsf(form.y) + most * fabsf(view.depth_y),
-                       fabsf(form.z) + most * fabsf(view.depth_z)};
-      double widest = 0;
-      for (int axis = 0; axis < 3; ++axis) {
-        const int j = (axis + 1) % 3, k = (axis + 2) % 3;
-        const bool may_be_major =
-            fabs(ray[axis]) + slack[axis] >= fmax(fabs(ray[j]) - slack[j], fabs(ray[k]) - slack[k]);
-        if (may_be_major) widest = fmax(widest, slope[j] + slope[k]);
-      }
-      return static_cast<float>(widest) * wide.nearness.high;
-    };
-    view.arc_pitch = reach(view.a, wide.columns);
-    view.arc_lift = reach(view.b, wide.rows);
+    find_reach(view, job, pose, middle, depth, Z);
     const Shadow shadow = shadow_of(view, false, brick_half_width, (Z - 1) / 2.F);
     const auto pixels = [](const Bounds& bounds, float beyond, int from) {
       return Extent{from + static_cast<int>(floorf(bounds.low - beyond)),
                     from + static_cast<int>(bounds.high + beyond + 1)};
     };
-    view.patch = make_patch<Element>(job.packed, pixels(shadow.columns, view.arc_pitch, view.column),
-                                     pixels(shadow.rows, view.arc_lift, view.row), job.room, 1);
+    view.patch = make_patch<Element>(job.staging.images, pixels(shadow.columns, view.arc_pitch, view.column),
+                                     pixels(shadow.rows, view.arc_lift, view.row), job.staging.room, 1);
   }
 
-  __device__ static void prepare(Table& /*table*/, const BrickJob& /*job*/, const BrickView& /*view*/,
-                                 const Pose& /*pose*/, int3 /*brick*/) {}
-
-  __device__ static void add(float (&sum)[Z], const BrickJob& job, const BrickView& shared, const Table& /*table*/,
-                             unsigned room, float dx, float dy) {
+  __device__ static void add(float (&sum)[Z], const BrickJob& /*job*/, const BrickView& shared, const Table& /*table*/,
+                             float dx, float dy) {
     const BrickView view = shared;
-    const unsigned base = base_address<Element>(room, view, 0, job.magic_bits);
 #pragma unroll
-    for (int i = 0; i < Z; ++i) sum[i] += gather(view, base, dx, dy, i - (Z - 1) / 2.F);
+    for (int i = 0; i < Z; ++i) sum[i] += gather(view, dx, dy, i - (Z - 1) / 2.F);
   }
 
-  __device__ static float gather(const BrickView& view, unsigned base, float dx, float dy, float dz) {
+  __device__ static float gather(const BrickView& view, float dx, float dy, float dz) {
     const Landing spot = view.land(false, dx, dy, dz);
     const float scale = view.scale * view.depth(dx, dy, dz), column_reach = view.arc_pitch, row_reach = view.arc_lift;
     const auto gradient = [&](const Form& form, float at, float by) {
@@ -238,12 +235,12 @@ struct General : JosephAdjoint {
     };
     const float3 per_column = gradient(view.b, spot.row, scale), per_row = gradient(view.a, spot.column, -scale);
     const Split left = split_down(spot.column - column_reach + 1), top = split_down(spot.row - row_reach + 1);
-    const unsigned line_bytes = view.patch.chunks * chunk_bytes;
-    unsigned line = base + left.whole * line_bytes + top.whole * chunk_bytes;
+    unsigned line = view.base + left.whole * view.line_bytes + top.whole * chunk_bytes;
     const float first_dv = __uint_as_float(top.whole) - magic - spot.row;
     float total = 0;
 #pragma unroll 1
-    for (float du = __uint_as_float(left.whole) - magic - spot.column; du < column_reach; du += 1, line += line_bytes) {
+    for (float du = __uint_as_float(left.whole) - magic - spot.column; du < column_reach;
+         du += 1, line += view.line_bytes) {
       const float3 miss{du * per_column.x, du * per_column.y, du * per_column.z};
       unsigned address = line;
 #pragma unroll 1
@@ -260,10 +257,42 @@ struct General : JosephAdjoint {
   }
 };
 
+/// The same for one slice on one row, from global memory: only the z component of R x D is left.
+struct Planar : JosephAdjoint {
+  using Element = float4;
+  using Pack = PackRays<Element>;
+  static constexpr int height = 1, blocks = 4;
+  static constexpr bool stages = false, samples = true;
+
+  static Packed layout(const Scene& scene) { return packed_layout<Element>(scene.columns, 1); }
+
+  __host__ __device__ static void survey(BrickView& view, const BrickJob& job, const Pose& pose, Vec3 middle,
+                                         double depth) {
+    find_reach(view, job, pose, middle, depth, height);
+    view.scale *= view.b.z;
+  }
+
+  __device__ static float sample(const BrickJob& job, const Span<const float>& views, const BrickView& view, int image,
+                                 float dx, float dy, float /*dz*/) {
+    const float spot = view.land(false, dx, dy).column, reach = view.arc_pitch, miss = view.scale * view.depth(dx, dy);
+    const Split left = split_down(spot - reach + 1);
+    const auto* pixels = reinterpret_cast<const float2*>(job.staging.images.image(image));
+    unsigned column = left.index() + view.column;
+    float total = 0;
+#pragma unroll 1
+    for (float du = __uint_as_float(left.whole) - magic - spot; du < reach; du += 1, ++column) {
+      const float2 pixel = column < static_cast<unsigned>(views.columns) ? __ldg(pixels + (2 * column + 1)) : float2{};
+      total = fmaf(__saturatef(fmaf(-fabsf(du * miss), pixel.x, 1)), pixel.y, total);
+    }
+    return total;
+  }
+};
+
 }  // namespace
 
 std::unique_ptr<Backprojection> joseph_adjoint_bricks(CudaQueue& queue, const Scene& scene, Index views,
                                                       Index scratch_bytes) {
+  if (is_planar(scene) && scene.optics != Optics::arc) return brick_plan<Planar>(queue, scene, views, scratch_bytes);
   if (steps_level(scene))
     return brick_plan<Upright<64, 2>, Upright<16, 3>, Upright<1, 4>>(queue, scene, views, scratch_bytes);
   if (scene.optics == Optics::arc) return nullptr;

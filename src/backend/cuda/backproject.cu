@@ -20,22 +20,17 @@ struct PairColumn {
   unsigned base;
   float right;
 
-  __device__ float at(unsigned address) const {
-    const auto pair = read_shared<float2>(address);
+  __device__ float at(unsigned address, int rows_on) const {
+    const auto pair = read_shared<float2>(address + rows_on * row_bytes);
     return fmaf(right, pair.y, pair.x);
   }
 };
 
-template <int Z, int Blocks>
-struct VoxelDriven {
-  using Element = float2;
-  using Pack = PackPairs;
+/// Reads the views as they came: for a slice or two, and for voxels so coarse that most of a patch would go unread.
+struct Direct : BrickMethod {
   using Plain = plain::Backproject<float>;
-  struct Table {};
-  static constexpr int height = Z, blocks = Blocks, first_column = -1;
-  static constexpr bool stages = Z > 1, reads_unstaged = true;
-
-  static Packed layout(const Scene& scene) { return packed_layout<Element>(scene.columns + 1, scene.rows); }
+  static constexpr int height = 1, blocks = 4;
+  static constexpr bool packs = false, stages = false, samples = true;
 
   static Plain plain(ConstArrayView views, ArrayView volume, plain::Rays rays, const BrickJob& job) {
     return {.projections = views, .volume = volume, .rays = rays, .single_fan = job.single_fan, .add = true};
@@ -44,6 +39,50 @@ struct VoxelDriven {
   __host__ __device__ static void survey(BrickView& view, const BrickJob& job, const Pose& pose, Vec3 /*middle*/,
                                          double depth) {
     view.scale = static_cast<float>(pose.weight / (job.single_fan ? depth : depth * depth));
+  }
+
+  __device__ static float weight(const BrickJob& job, const BrickView& view, float nearness) {
+    return view.scale * nearness * (job.single_fan ? 1.F : nearness);
+  }
+
+  __device__ static float sample(const BrickJob& job, const Span<const float>& views, const BrickView& view, int image,
+                                 float dx, float dy, float dz) {
+    const Landing spot = view.land(job.arc(), dx, dy, dz);
+    const Split across = split_down(spot.column), down = split_down(spot.row);
+    const int column = across.index() + view.column, row = down.index() + view.row;
+    const float* pixel = &views(image, row, column);
+    const auto in_row = [&](int j) {
+      const bool valid = static_cast<unsigned>(row + j) < static_cast<unsigned>(views.rows);
+      return interpolate(pixel + j * views.row_stride, column, views.columns, across.rest, valid);
+    };
+    const float upper = in_row(0);
+    return weight(job, view, spot.nearness) * fmaf(down.rest, in_row(1) - upper, upper);
+  }
+};
+
+/// The one slice lies on the one row.
+struct Planar : Direct {
+  __device__ static float sample(const BrickJob& job, const Span<const float>& views, const BrickView& view, int image,
+                                 float dx, float dy, float /*dz*/) {
+    const Landing spot = view.land(job.arc(), dx, dy);
+    const Split across = split_down(spot.column);
+    const int column = across.index() + view.column;
+    return weight(job, view, spot.nearness) * interpolate(&views(image, 0, column), column, views.columns, across.rest);
+  }
+};
+
+template <int Z, int Blocks>
+struct Staged : Direct {
+  using Element = float2;
+  using Pack = PackPairs;
+  static constexpr int height = Z, blocks = Blocks, first_column = -1;
+  static constexpr bool packs = true, stages = true;
+
+  static Packed layout(const Scene& scene) { return packed_layout<Element>(scene.columns + 1, scene.rows); }
+
+  __host__ __device__ static void survey(BrickView& view, const BrickJob& job, const Pose& pose, Vec3 middle,
+                                         double depth) {
+    Direct::survey(view, job, pose, middle, depth);
     const Shadow shadow = shadow_of(view, job.arc(), brick_half_width, (Z - 1) / 2.F);
     const int line = view.column - first_column;
     const Extent lines{line + static_cast<int>(floorf(shadow.columns.low)),
@@ -51,81 +90,54 @@ struct VoxelDriven {
     const int run = job.aligned    ? aligned_run
                     : view.b.z > 0 ? longest_run(view.b.z * shadow.nearness.low, view.b.z * shadow.nearness.high)
                                    : 1;
-    view.patch =
-        make_patch<Element>(job.packed, lines, rows_read(shadow.rows.low, shadow.rows.high, view.row), job.room, run);
-  }
-
-  __device__ static void prepare(Table& /*table*/, const BrickJob& /*job*/, const BrickView& /*view*/,
-                                 const Pose& /*pose*/, int3 /*brick*/) {}
-
-  __device__ static float weight(const BrickJob& job, const BrickView& view, float nearness) {
-    return view.scale * nearness * (job.single_fan ? 1.F : nearness);
-  }
-
-  /// Straight from the packed view: for single slices, and for voxels so coarse that most of a patch would go unread.
-  __device__ static float sample(const BrickJob& job, const BrickView& view, int image, float dx, float dy, float dz) {
-    const Landing spot = view.land(job.arc(), dx, dy, dz);
-    const Split across = split_down(spot.column), down = split_down(spot.row);
-    const unsigned line = across.whole - magic_bits + (view.column - first_column);
-    const unsigned row = down.whole - magic_bits + view.row;
-    const auto* pairs = reinterpret_cast<const float2*>(job.packed.image(image));
-    const auto at = [&](unsigned j) {
-      const bool valid = line < job.packed.lines && j < 2 * job.packed.chunks;
-      const float2 pair = valid ? __ldg(pairs + (std::size_t{line} * 2 * job.packed.line_stride + j)) : float2{};
-      return fmaf(across.rest, pair.y, pair.x);
-    };
-    const float here = at(row);
-    return weight(job, view, spot.nearness) * fmaf(down.rest, at(row + 1) - here, here);
+    view.patch = make_patch<Element>(job.staging.images, lines, rows_read(shadow.rows.low, shadow.rows.high, view.row),
+                                     job.staging.room, run);
   }
 };
 
 template <int Z, int Blocks>
-struct Upright : VoxelDriven<Z, Blocks> {
-  using Base = VoxelDriven<Z, Blocks>;
-
+struct Upright : Staged<Z, Blocks> {
   __device__ static void add(float (&sum)[Z], const BrickJob& job, const BrickView& view,
-                             const typename Base::Table& /*table*/, unsigned room, float dx, float dy) {
-    const Landing spot = view.land(job.arc(), dx, dy, 0);
+                             const BrickMethod::Table& /*table*/, float dx, float dy) {
+    const Landing spot = view.land(job.arc(), dx, dy);
     const Split across = split_down(spot.column);
-    const unsigned base = base_address<float2>(room, view, Base::first_column, job.magic_bits);
-    add_column(sum, PairColumn{base + across.whole * view.patch.chunks * chunk_bytes, across.rest}, view.patch.run(),
-               spot.row, view.b.z * spot.nearness, Base::weight(job, view, spot.nearness));
+    add_column(sum, PairColumn{view.base + across.whole * view.line_bytes, across.rest}, view.run, spot.row,
+               view.b.z * spot.nearness, Direct::weight(job, view, spot.nearness));
   }
 };
 
 /// One reciprocal for each voxel and view.
 template <int Z, int Blocks>
-struct General : VoxelDriven<Z, Blocks> {
-  using Base = VoxelDriven<Z, Blocks>;
-
-  __device__ static void add(float (&sum)[Z], const BrickJob& job, const BrickView& shared,
-                             const typename Base::Table& /*table*/, unsigned room, float dx, float dy) {
+struct General : Staged<Z, Blocks> {
+  __device__ static void add(float (&sum)[Z], const BrickJob& /*job*/, const BrickView& shared,
+                             const BrickMethod::Table& /*table*/, float dx, float dy) {
     const BrickView view = shared;
-    const unsigned base = base_address<float2>(room, view, Base::first_column, job.magic_bits);
-    const unsigned line_bytes = view.patch.chunks * chunk_bytes;
-    const float a = view.a(dx, dy), b = view.b(dx, dy), depth = view.depth(dx, dy, 0);
+    // Scaled so that the square of the depth's reciprocal is the whole weight.
+    const float unit = rsqrtf(view.scale), a = unit * view.a(dx, dy), b = unit * view.b(dx, dy),
+                depth = unit * view.depth(dx, dy);
+    const float a_step = unit * view.a.z, b_step = unit * view.b.z, depth_step = unit * view.depth_z;
 #pragma unroll
     for (int i = 0; i < Z; ++i) {
-      const float dz = i - (Z - 1) / 2.F, r = reciprocal(fmaf(view.depth_z, dz, depth));
-      const Split across = split_down(fmaf(view.a.z, dz, a), r), down = split_down(fmaf(view.b.z, dz, b), r);
-      const PairColumn column{base + across.whole * line_bytes, across.rest};
+      const float dz = i - (Z - 1) / 2.F, r = reciprocal(fmaf(depth_step, dz, depth));
+      const Split across = split_down(fmaf(a_step, dz, a), r), down = split_down(fmaf(b_step, dz, b), r);
+      const PairColumn column{view.base + across.whole * view.line_bytes, across.rest};
       const unsigned address = column.base + down.whole * PairColumn::row_bytes;
-      const float here = column.at(address), next = column.at(address + PairColumn::row_bytes);
-      sum[i] = fmaf(view.scale * r * r, fmaf(down.rest, next - here, here), sum[i]);
+      const float here = column.at(address, 0), next = column.at(address, 1);
+      sum[i] = fmaf(r * r, fmaf(down.rest, next - here, here), sum[i]);
     }
   }
 };
-
-using Direct = VoxelDriven<1, 4>;
 
 }  // namespace
 
 std::unique_ptr<Backprojection> voxel_driven_bricks(CudaQueue& queue, const Scene& scene, Index views,
                                                     Index scratch_bytes) {
+  if (is_planar(scene)) return brick_plan<Planar>(queue, scene, views, scratch_bytes);
   if (scene.kind != SceneClass::general)
-    return brick_plan<Upright<64, 2>, Upright<16, 4>, Direct>(queue, scene, views, scratch_bytes);
-  if (scene.optics == Optics::arc) return nullptr;
-  if (scene.single_fan) return brick_plan<Direct>(queue, scene, views, scratch_bytes);
+    return brick_plan<Upright<64, 2>, Upright<32, 3>, Upright<16, 4>, Direct>(queue, scene, views, scratch_bytes);
+  const auto is_ordinary = [](const Pose& pose) { return pose.weight > 1e-20 && pose.weight < 1e20; };
+  if (scene.optics == Optics::arc || scene.single_fan || !std::ranges::all_of(scene.poses, is_ordinary))
+    return brick_plan<Direct>(queue, scene, views, scratch_bytes);
   return brick_plan<General<32, 3>, General<8, 4>, Direct>(queue, scene, views, scratch_bytes);
 }
 

@@ -49,20 +49,35 @@ struct BrickView {
   Form a, b;  ///< Over the depth, these give the column and the row.
   float depth_x = 0, depth_y = 0, depth_z = 0;
   float scale = 0;  ///< Its meaning is the method's.
+  /// The address that the staged element at `row` and `column` would have if both were `magic_bits` less.
+  unsigned base = 0;
+  unsigned line_bytes = 0;  ///< Zero when nothing is staged.
+  int run = 0, lines = 0;
   int row = 0, column = 0;
-  /// On an arc: columns per radian, and rows from the source's plane to `row`. Flat general scenes may use them freely.
+  /// On an arc: columns per radian, and rows from the source's plane to `row`. Methods for flat detectors alone may
+  /// use them freely.
   float arc_pitch = 0, arc_lift = 0;
   Patch patch;
 
-  __host__ __device__ float depth(float dx, float dy, float dz) const {
-    return fmaf(depth_z, dz, fmaf(depth_x, dx, fmaf(depth_y, dy, 1.F)));
+  /// Works out what every thread needs of the patch, once it is known to go to `room`.
+  __device__ void locate(unsigned room, int first_column, unsigned element_bytes) {
+    line_bytes = patch.chunks * chunk_bytes;
+    base = room + (column - first_column - patch.first_line - magic_bits) * line_bytes +
+           (row - magic_bits) * element_bytes - patch.first_chunk * chunk_bytes;
+    run = patch.run();
   }
 
-  __host__ __device__ Landing land(bool arc, float dx, float dy, float dz) const {
-    const float r = reciprocal(depth(dx, dy, dz)), flat_row = b(dx, dy, dz) * r;
-    if (!arc) return {flat_row, a(dx, dy, dz) * r, r};
+  __host__ __device__ float depth(float dx, float dy) const { return fmaf(depth_x, dx, fmaf(depth_y, dy, 1.F)); }
+  __host__ __device__ float depth(float dx, float dy, float dz) const { return fmaf(depth_z, dz, depth(dx, dy)); }
+
+  /// The offset is (dx, dy, dz), or (dx, dy).
+  template <class... Offset>
+  __host__ __device__ Landing land(bool arc, Offset... offset) const {
+    const float r = reciprocal(depth(offset...)), flat_row = b(offset...) * r;
+    if (!arc) return {flat_row, a(offset...) * r, r};
     // These forms describe the plane that touches the cylinder under the brick's middle.
-    const float tangent = fmaf(a.x, dx, a.y * dy) * r, square = tangent * tangent, secant = sqrtf(1 + square);
+    const float tangent = Form{a.x, a.y, a.z}(offset...) * r, square = tangent * tangent;
+    const float secant = (1 + square) * rsqrtf(1 + square);
     const float shrink = square * reciprocal(1 + square + secant);  // 1 - cosine
     return {flat_row - shrink * (flat_row + arc_lift), fmaf(arc_pitch, atanf(tangent), a.at), r - shrink * r};
   }

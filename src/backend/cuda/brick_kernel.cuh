@@ -1,18 +1,19 @@
-// The frame of every staged back-projection. A block owns a brick of 16 x 16 x Z voxels and a thread owns one column of
-// it. View by view, the block stages the brick's patch of the next view while it gathers from this one.
+// The frame of every back-projection in bricks. A block owns a brick of 16 x 16 x Z voxels and a thread owns one column
+// of it. View by view, the block stages the brick's patch of the next view while it gathers from this one.
 //
-// A Method gives the arithmetic:
-//   Element, height, blocks    what is staged; Z; how many blocks should share a multiprocessor
-//   layout(scene), Pack        the packed views: a line is a detector column
-//   Plain                      the functor for views that cannot be staged
-//   Table                      what it keeps in shared memory for one view, beside the patch
-//   stages, reads_unstaged     whether it has add(...); whether it has sample(...), for patches that are too large
-//   survey(...)                finishes a BrickView
-//   prepare(...), add(...)     fill the Table; gather one view
+// A Method gives the arithmetic, and derives from BrickMethod:
+//   height, blocks    Z; how many blocks should share a multiprocessor
+//   Plain, plain()    the plain functor, which holds the arrays and does the views that nothing else can
+//   survey()          finishes a BrickView
+//   add()             gathers one view from its staged patch
+//   sample()          gathers one voxel of one view from global memory
+// A method has one or both of the last two. With `Element`, `Pack` and `layout()` it has its views packed; a staged
+// line is a detector column.
 #pragma once
 
 #include "backend/common/plain_projection.hpp"
 #include "backend/cuda/brick.cuh"
+#include "backend/cuda/staging.cuh"
 
 namespace voxray::cuda {
 
@@ -20,18 +21,26 @@ namespace voxray::cuda {
 inline constexpr int most_brick_views = brick_threads;
 
 struct BrickJob {
-  Packed packed;
+  Staging staging;
   const Pose* poses = nullptr;
   int views = 0;
   Optics optics = Optics::parallel;
   bool single_fan = false;
   bool aligned = false;  ///< Each slice lies exactly on a row, and the next on the next.
+  bool add = false;
   Tiling tiling;
-  Room room;
-  bool add = false, async = false;
-  unsigned magic_bits = cuda::magic_bits;
 
   __host__ __device__ bool arc() const { return optics == Optics::arc; }
+};
+
+struct BrickMethod {
+  static constexpr bool packs = true, stages = true, samples = false;
+  static constexpr int first_column = 0;  ///< Of the first packed line.
+
+  /// What a method keeps in shared memory for one view, beside the patch.
+  struct Table {};
+  __device__ static void prepare(Table& /*table*/, const BrickJob& /*job*/, const BrickView& /*view*/,
+                                 const Pose& /*pose*/, int3 /*brick*/) {}
 };
 
 /// Set in `Patch::flags` for a view that only the plain functor can do.
@@ -48,28 +57,19 @@ __host__ __device__ BrickView view_from(const BrickJob& job, const Pose& pose, V
   BrickView view;
   double depth = 1;
   const Sight sight = relate(view, depth, pose, job.optics, middle, (Method::height - 1) / 2.0);
+  if (sight == Sight::clear && !Method::stages) view.patch.flags = Patch::too_large;
   if (sight == Sight::clear) Method::survey(view, job, pose, middle, depth);
   if (sight == Sight::too_close) view.patch.flags = plain_view;
   return view;
 }
 
-/// Adds the views that were not staged to `height` voxels from (x, y, z) up.
-template <class Method>
-__device__ __noinline__ void add_unstaged(const BrickJob& job, const typename Method::Plain& plain,
-                                          const BrickView* views, int3 first, int height, float dx, float dy) {
-  if constexpr (Method::reads_unstaged) {
-    for (int i = 0; i < height; ++i) {
-      float sum = 0;
-#pragma unroll 4
-      for (int k = 0; k < job.views; ++k)
-        if (views[k].patch.flags == Patch::too_large)
-          sum += Method::sample(job, views[k], k, dx, dy, i - (Method::height - 1) / 2.F);
-      atomicAdd(&plain.volume(first.z + i, first.y, first.x), sum);
-    }
-  }
-  for (int k = 0; k < job.views; ++k) {
-    if ((views[k].patch.flags & (plain_view | (Method::reads_unstaged ? 0 : Patch::too_large))) == 0) continue;
-    typename Method::Plain one = plain;
+/// Adds the views with any of the given flags to `height` voxels from `first` up.
+template <class Plain>
+__device__ __noinline__ void add_plainly(const Plain& plain, const BrickView* views, unsigned flags, int3 first,
+                                         int height) {
+  for (int k = 0; k < plain.projections.images; ++k) {
+    if ((views[k].patch.flags & flags) == 0) continue;
+    Plain one = plain;
     one.projections.data += k * plain.projections.image_stride;
     one.projections.images = 1;
     one.rays.poses += k;
@@ -77,11 +77,22 @@ __device__ __noinline__ void add_unstaged(const BrickJob& job, const typename Me
   }
 }
 
+template <class Method>
+__device__ float sum_of_samples(const BrickJob& job, const typename Method::Plain& plain, const BrickView* views,
+                                float dx, float dy, float dz) {
+  float sum = 0;
+#pragma unroll 4
+  for (int k = 0; k < job.views; ++k)
+    if (views[k].patch.flags == Patch::too_large)
+      sum += Method::sample(job, plain.projections, views[k], k, dx, dy, dz);
+  return sum;
+}
+
 /// `plain` holds the volume and the views as they came, and adds.
 template <class Method>
 __global__ void __launch_bounds__(brick_threads, Method::blocks)
-    brick_kernel(const __grid_constant__ BrickJob job, const __grid_constant__ typename Method::Plain plain) {
-  extern __shared__ uint4 rooms[];
+    brick_kernel(const __grid_constant__ BrickJob job, const __grid_constant__ typename Method::Plain plain,
+                 const __grid_constant__ Boxes boxes) {
   __shared__ uint4 view_memory[most_brick_views * sizeof(BrickView) / sizeof(uint4)];
   __shared__ typename Method::Table tables[2];
   auto* views = reinterpret_cast<BrickView*>(view_memory);
@@ -90,28 +101,30 @@ __global__ void __launch_bounds__(brick_threads, Method::blocks)
   const int x = warp % 2 * 8 + lane / 16 * 4 + lane % 4, y = warp / 2 * 4 + lane / 4 % 4;
   const float dx = x - brick_half_width, dy = y - brick_half_width;
   const int3 brick = job.tiling.tile(blockIdx.x);
+  const Stager<brick_threads> stager(job.staging, boxes);
 
-  bool unstaged = false;
+  unsigned flags = 0;
   if (threadIdx.x < job.views) {
-    const BrickView view = view_from<Method>(job, job.poses[threadIdx.x], middle_of<Method>(brick));
-    unstaged = (view.patch.flags & (plain_view | Patch::too_large)) != 0;
+    BrickView view = view_from<Method>(job, job.poses[threadIdx.x], middle_of<Method>(brick));
+    if constexpr (Method::stages)
+      view.locate(stager.room(threadIdx.x), Method::first_column, sizeof(typename Method::Element));
+    flags = view.patch.flags;
     views[threadIdx.x] = view;
   }
-  unstaged = __syncthreads_or(unstaged) != 0;
+  constexpr unsigned plain_flags = Method::samples ? plain_view : plain_view | Patch::too_large;
+  const bool any_plain = __syncthreads_or(flags & plain_flags) != 0;
+  const bool any_sampled = Method::samples && Method::stages && __syncthreads_or(flags == Patch::too_large) != 0;
 
   float sum[Method::height] = {};
-  const unsigned first_room = address_of(rooms);
-  const auto room = [&](int k) { return first_room + (k & 1) * job.room.chunks * chunk_bytes; };
-  if constexpr (Method::stages)
+  if constexpr (Method::stages) {
     for (int k = -1; k < job.views; ++k) {
-      await_copies();
-      if (k + 1 < job.views) {
-        const Patch next = views[k + 1].patch;
-        stage<brick_threads>(room(k + 1), job.packed, k + 1, next, job.async);
-        Method::prepare(tables[(k + 1) & 1], job, views[k + 1], job.poses[k + 1], brick);
-      }
-      if (k >= 0 && views[k].patch.total > 0) Method::add(sum, job, views[k], tables[k & 1], room(k), dx, dy);
+      stager.advance(k, job.views, views[k + 1].patch);
+      if (k + 1 < job.views) Method::prepare(tables[(k + 1) & 1], job, views[k + 1], job.poses[k + 1], brick);
+      if (k >= 0 && views[k].line_bytes > 0) Method::add(sum, job, views[k], tables[k & 1], dx, dy);
     }
+  } else {
+    sum[0] = sum_of_samples<Method>(job, plain, views, dx, dy, 0);
+  }
 
   const int3 first{brick.x * brick_width + x, brick.y * brick_width + y, brick.z * Method::height};
   if (first.x >= plain.volume.columns || first.y >= plain.volume.rows) return;
@@ -123,15 +136,11 @@ __global__ void __launch_bounds__(brick_threads, Method::blocks)
     if (i < height && job.add) atomicAdd(voxel, sum[i]);
     if (i < height && !job.add) *voxel = sum[i];
   }
-  if (unstaged) add_unstaged<Method>(job, plain, views, first, height, dx, dy);
-}
-
-/// The address that the staged element at the view's `row` and `column` would have if both were `magic_bits` less.
-template <class Element>
-__device__ unsigned base_address(unsigned room, const BrickView& view, int first_column, unsigned bits) {
-  const Patch& patch = view.patch;
-  const unsigned line = view.column - first_column - patch.first_line - bits;
-  return room + (line * patch.chunks - patch.first_chunk) * chunk_bytes + (view.row - bits) * unsigned{sizeof(Element)};
+  if constexpr (Method::samples)
+    for (int i = 0; i < height && any_sampled; ++i)
+      atomicAdd(&plain.volume(first.z + i, first.y, first.x),
+                sum_of_samples<Method>(job, plain, views, dx, dy, i - (Method::height - 1) / 2.F));
+  if (any_plain) add_plainly(plain, views, plain_flags, first, height);
 }
 
 }  // namespace voxray::cuda

@@ -2,7 +2,7 @@
 // bilinear samples that lie at one place across a staged image, in equal steps down it.
 #pragma once
 
-#include "backend/cuda/patch.cuh"
+#include "backend/cuda/copies.cuh"
 #include "backend/cuda/split.cuh"
 
 namespace voxray::cuda {
@@ -22,20 +22,22 @@ __host__ __device__ inline Extent rows_read(float low, float high, int from) {
   return {from + static_cast<int>(floorf(low)) - 1, from + static_cast<int>(floorf(high)) + 2};
 }
 
-// A Column has `base`, the address of the row whose `Split::whole` would be zero; `row_bytes`; and `at(address)`, the
-// value in a row, interpolated across.
+// A Column has `base`, the address of the row whose `Split::whole` would be zero; `row_bytes`; and `at(address, n)`,
+// the value `n` rows on from an address, interpolated across.
+inline constexpr int longest = 8, most_rows_on = longest + 1;
 
 template <int L, int Z, class Column>
 __device__ void add_runs(float (&sum)[Z], const Column& column, float middle, float step, float weight) {
   constexpr float mid = (L - 1) / 2.F, half = (Z - 1) / 2.F;
+  const unsigned base = opaque(column.base - column.row_bytes);
 #pragma unroll
   for (int first = 0; first < Z; first += L) {
     const Split row = split_nearest(fmaf(step, first + mid - half, middle - mid));
-    const unsigned address = column.base + row.whole * column.row_bytes;
-    float here = column.at(address), below = here - column.at(address - column.row_bytes);
+    const unsigned address = base + row.whole * column.row_bytes;
+    float here = column.at(address, 1), below = here - column.at(address, 0);
 #pragma unroll
     for (int i = 0; i < L; ++i) {
-      const float next = column.at(address + (i + 1) * column.row_bytes), above = next - here;
+      const float next = column.at(address, i + 2), above = next - here;
       const float up = __saturatef(fmaf(step - 1, i - mid, row.rest));
       const float down = __saturatef(fmaf(step - 1, mid - i, -row.rest));
       sum[first + i] = fmaf(weight, fmaf(up, above, fmaf(-down, below, here)), sum[first + i]);
@@ -51,16 +53,20 @@ __device__ void add_singly(float (&sum)[Z], const Column& column, float middle, 
   for (int i = 0; i < Z; ++i) {
     const Split row = split_down(fmaf(step, i - (Z - 1) / 2.F, middle));
     const unsigned address = column.base + row.whole * column.row_bytes;
-    const float here = column.at(address);
-    sum[i] = fmaf(weight, fmaf(row.rest, column.at(address + column.row_bytes) - here, here), sum[i]);
+    const float here = column.at(address, 0);
+    sum[i] = fmaf(weight, fmaf(row.rest, column.at(address, 1) - here, here), sum[i]);
   }
 }
 
 template <int Z, class Column>
 __device__ void add_aligned(float (&sum)[Z], const Column& column, float middle, float weight) {
-  const unsigned address = column.base + split_nearest(middle - (Z - 1) / 2.F).whole * column.row_bytes;
+  const unsigned row = split_nearest(middle - (Z - 1) / 2.F).whole;
 #pragma unroll
-  for (int i = 0; i < Z; ++i) sum[i] = fmaf(weight, column.at(address + i * column.row_bytes), sum[i]);
+  for (int first = 0; first < Z; first += longest) {
+    const unsigned address = opaque(column.base + (row + first) * column.row_bytes);
+#pragma unroll
+    for (int i = 0; i < longest; ++i) sum[first + i] = fmaf(weight, column.at(address, i), sum[first + i]);
+  }
 }
 
 /// Adds to `sum[i]` the sample at row `middle + (i - (Z - 1) / 2) * step`, times `weight`.

@@ -37,6 +37,23 @@ Current::~Current() {
   set(previous_);
 }
 
+CUtensorMap tensor_map(const void* data, const Shape& shape, const Shape& strides, const Shape& box) {
+  static const auto encode = driver_function<PFN_cuTensorMapEncodeTiled_v12000>("cuTensorMapEncodeTiled");
+  std::array<cuuint64_t, 3> sizes{}, stride_bytes{};
+  std::array<cuuint32_t, 3> box_sizes{}, steps{1, 1, 1};
+  for (int i = 0; i < 3; ++i) {
+    sizes.at(i) = shape.at(2 - i);
+    stride_bytes.at(i) = strides.at(2 - i) * sizeof(double);
+    box_sizes.at(i) = box.at(2 - i);
+  }
+  CUtensorMap map{};
+  if (encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT64, 3, const_cast<void*>(data), sizes.data(), &stride_bytes[1],
+             box_sizes.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_NONE,
+             CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) != CUDA_SUCCESS)
+    throw Error("internal error: the copy engine refused boxes of " + describe(box) + " in " + describe(shape));
+  return map;
+}
+
 CudaGpu::~CudaGpu() {
   release();
   if (pool_) cudaMemPoolDestroy(pool_);
@@ -46,8 +63,8 @@ DeviceInfo CudaGpu::info() const { return {describe(place()), card_.name, card_.
 
 std::unique_ptr<Gpu> CudaGpu::restricted(Limits limits) const {
   Card lesser = card_;
-  lesser.limits = {std::min(limits.shared_memory, card_.limits.shared_memory), limits.ampere && card_.limits.ampere,
-                   limits.multiprocessors};
+  lesser.limits = {std::min(limits.shared_memory, card_.limits.shared_memory),
+                   std::min(limits.copies, card_.limits.copies), limits.multiprocessors};
   return std::make_unique<CudaGpu>(lesser);
 }
 

@@ -9,10 +9,17 @@
 
 namespace voxray::cuda {
 
+/// How a block brings data into shared memory.
+enum class Copies {
+  plain,  ///< Through registers (sm_75).
+  async,  ///< 16 bytes at a time, in the background (sm_80). These GPUs also have the m16n8k16 matrix product.
+  bulk    ///< Whole boxes, by the copy engine (sm_90).
+};
+
 /// What kernels may use of a GPU. Tests lower these to reach the code for older ones.
 struct Limits {
   Index shared_memory = 0;  ///< Per block, in bytes.
-  bool ampere = false;      ///< Asynchronous copies and the m16n8k16 matrix product.
+  Copies copies = Copies::plain;
   int multiprocessors = 1;  ///< Large tiles are for jobs that have enough of them to fill these.
 };
 

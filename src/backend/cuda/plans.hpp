@@ -21,6 +21,9 @@ std::unique_ptr<Projection> interpolated_rays(CudaQueue& queue, const Scene& sce
 /// Each slice lies exactly on a detector row, and the next on the next.
 bool slices_lie_on_rows(const Scene& scene);
 
+/// There is one slice and one row, and every ray runs through the middle of the slice.
+bool is_planar(const Scene& scene);
+
 /// Bit n is clear only when it is certain that no ray of the view has n as its `major_axis`.
 unsigned major_axes(const Scene& scene, const Pose& pose);
 

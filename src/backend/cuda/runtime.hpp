@@ -28,6 +28,9 @@ class Current {
   CUcontext previous_ = nullptr;
 };
 
+/// Describes boxes of an array of 8-byte elements to the copy engine. Outside the array they read zeros.
+CUtensorMap tensor_map(const void* data, const Shape& shape, const Shape& strides, const Shape& box);
+
 /// What is known of a GPU without starting it.
 struct Card {
   int ordinal = 0;

@@ -9,14 +9,16 @@ namespace voxray::cuda {
 
 /// Adding this to a small float leaves a whole number in the low bits, at full speed.
 inline constexpr float magic = 0x1.8p23F;
-/// The bits of `magic`. Kernels take them as an argument and subtract them from a base address once; as a constant,
-/// the assembler would fold them into every load.
+/// The bits of `magic`. Kernels subtract them from a base address once, in a table: where the assembler can see the
+/// constant, it folds it into every load.
 inline constexpr unsigned magic_bits = 0x4B400000;
 
 /// A number as its whole part, in the bits of `magic`, and the rest.
 struct Split {
   unsigned whole;
   float rest;
+
+  __device__ int index() const { return static_cast<int>(whole - magic_bits); }
 };
 
 __device__ inline Split split_down(float value) {
@@ -42,6 +44,12 @@ __host__ __device__ inline float reciprocal(float value) {
 #else
   return 1 / value;
 #endif
+}
+
+/// Between `at[0]` and `at[1]`, which are elements `index` and `index + 1` of a line of `size`. Outside it is zero.
+__device__ inline float interpolate(const float* at, unsigned index, unsigned size, float rest, bool valid = true) {
+  const float first = valid && index < size ? __ldg(at) : 0, second = valid && index + 1 < size ? __ldg(at + 1) : 0;
+  return fmaf(rest, second - first, first);
 }
 
 /// A position in 32.32 fixed point, which takes any number of equal steps with no loss.

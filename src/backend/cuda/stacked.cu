@@ -110,24 +110,32 @@ struct StackedJob {
   unsigned magic_bits = cuda::magic_bits;
 };
 
+/// For bulk copies: a box for each size of window, from `least` bins up.
+struct WindowBoxes {
+  static constexpr int count = 24;
+  int least = 0;
+  CUtensorMap of_size[count]{};
+};
+
 /// A view as a block sees it.
 struct Windows {
   /// per_x, per_y; where the eight bins of a tile at the block's middle would start, in the window; falloff
   float4 placed[most_views];
   int2 bins[most_views];  ///< The first of the window, and how many.
+  float scales[depth];    ///< Back from half's range, for each slice.
 };
 
 __host__ __device__ double half_window(const StackedView& view) {
   return (block_width - 4) / 2 * fabs(view.per_x) + (block_height - 4) / 2 * fabs(view.per_y) + 0.01;
 }
 
-__device__ void place(Windows& windows, const StackedJob& job, int k, int3 block) {
+__device__ void place(Windows& windows, const StackedJob& job, int least, int k, int3 block) {
   const StackedView view = k < job.views ? job.table[k] : StackedView{-1e6, 0, 0, 1, 0};
   const double start = view.column + view.per_x * ((block.x + 0.5) * block_width - 0.5) +
                        view.per_y * ((block.y + 0.5) * block_height - 0.5) - 3;
   const double first = floor(start - half_window(view)), last = floor(start + half_window(view)) + 7;
   windows.placed[k] = {float(view.per_x), float(view.per_y), float(start - first), view.falloff};
-  windows.bins[k] = {static_cast<int>(fmin(fmax(first, -1e6), 2e6)), static_cast<int>(last - first) + 1};
+  windows.bins[k] = {static_cast<int>(fmin(fmax(first, -1e6), 2e6)), max(static_cast<int>(last - first) + 1, least)};
 }
 
 __device__ void multiply_add([[maybe_unused]] float (&c)[4], [[maybe_unused]] const unsigned (&a)[4],
@@ -139,16 +147,22 @@ __device__ void multiply_add([[maybe_unused]] float (&c)[4], [[maybe_unused]] co
 #endif
 }
 
+/// What a lane holds of a tile's weights: two bins, for a voxel and the one two rows on.
+struct Lane {
+  float x, y;  ///< The voxel, from the tile's middle.
+  float bin;   ///< From the first of its bins to the tile's fourth.
+};
+
 /// Adds two views to the tile whose middle is (x, y) from the block's. `staged` is this lane's row of the four matrices
-/// that a load takes: the high halves of both views, then the low.
-__device__ void add_pair(float (&sum)[octets][4], const float4 (&views)[2], unsigned staged, float x, float y) {
-  const int lane = threadIdx.x % 32, voxel = lane / 4;
+/// that a load takes: an octet of both views, then the next octet.
+__device__ void add_pair(float (&sum)[octets][4], const float4 (&views)[2], const Lane& lane, unsigned staged, float x,
+                         float y) {
   unsigned high[4], low[4], start[2];
 #pragma unroll
   for (int v = 0; v < 2; ++v) {
     const float4 view = views[v];
     const Split at = split_down(fmaf(x, view.x, fmaf(y, view.y, view.z)));
-    const float near = at.rest + fmaf(voxel % 4 - 1.5F, view.x, fmaf(voxel / 4 - 1.5F, view.y, 3 - lane % 4 * 2));
+    const float near = at.rest + fmaf(lane.x, view.x, fmaf(lane.y, view.y, lane.bin));
     const auto hat = [&](float distance) { return __saturatef(fmaf(-fabsf(distance), view.w, 1)); };
     start[v] = at.whole;
 #pragma unroll
@@ -159,82 +173,123 @@ __device__ void add_pair(float (&sum)[octets][4], const float4 (&views)[2], unsi
       low[2 * v + j] = weights.low;
     }
   }
-  const unsigned address = staged + (lane / 8 % 2 == 0 ? start[0] : start[1]) * bin_bytes;
+  const unsigned address = staged + (threadIdx.x / 8 % 2 == 0 ? start[0] : start[1]) * bin_bytes;
 #pragma unroll
-  for (int n = 0; n < octets; ++n) {
-    unsigned b[4];
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
-                 : "=r"(b[0]), "=r"(b[1]), "=r"(b[2]), "=r"(b[3])
-                 : "r"(address + 2 * n * chunk_bytes));
-    multiply_add(sum[n], low, b[0], b[1]);
-    multiply_add(sum[n], high, b[2], b[3]);
-    multiply_add(sum[n], high, b[0], b[1]);
-  }
-}
-
-__device__ void store_tile(const StackedJob& job, const float (&sum)[octets][4], int x, int y, int z) {
-  const int lane = threadIdx.x % 32, voxel = lane / 4;
+  for (int half = 1; half >= 0; --half)
 #pragma unroll
-  for (int n = 0; n < octets; ++n)
+    for (int n = 0; n < octets; n += 2) {
+      unsigned b[4];
+      asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
+                   : "=r"(b[0]), "=r"(b[1]), "=r"(b[2]), "=r"(b[3])
+                   : "r"(address + (2 * n + half) * chunk_bytes));
 #pragma unroll
-    for (int c = 0; c < 4; ++c) {
-      const int i = x + voxel % 4, j = y + voxel / 4 + c / 2 * 2, k = z + 8 * n + lane % 4 * 2 + c % 2;
-      if (i >= job.volume.columns || j >= job.volume.rows || k >= job.volume.images) continue;
-      const float value = sum[n][c] * scale_for(__ldg(job.peaks + k), true);
-      if (job.add)
-        atomicAdd(&job.volume(k, j, i), value);
-      else
-        job.volume(k, j, i) = value;
+      for (int j = 0; j < 2; ++j) {
+        if (half == 0) multiply_add(sum[n + j], low, b[2 * j], b[2 * j + 1]);
+        multiply_add(sum[n + j], high, b[2 * j], b[2 * j + 1]);
+      }
     }
 }
 
-/// `Batch` views are staged while as many are used.
+__device__ void store_tile(const StackedJob& job, const float (&sum)[octets][4], const float* scales, int x, int y,
+                           int z) {
+  const int lane = threadIdx.x % 32, i = x + lane / 4 % 4, j = y + lane / 16, first = lane % 4 * 2;
+  if (i >= job.volume.columns || j >= job.volume.rows) return;
+  const int slices = static_cast<int>(job.volume.images) - z - first;
+  const bool has_second = j + 2 < job.volume.rows;
+  const auto store = [&](float* voxel, float value) {
+    if (job.add)
+      atomicAdd(voxel, value);
+    else
+      *voxel = value;
+  };
+  float* voxel = &job.volume(z + first, j, i);
+#pragma unroll
+  for (int n = 0; n < octets; ++n, voxel += 6 * job.volume.image_stride)
+#pragma unroll
+    for (int c = 0; c < 2; ++c, voxel += job.volume.image_stride) {
+      if (8 * n + c >= slices) return;
+      const float scale = scales[first + 8 * n + c];
+      store(voxel, scale * sum[n][c]);
+      if (has_second) store(voxel + 2 * job.volume.row_stride, scale * sum[n][c + 2]);
+    }
+}
+
+/// Starts to stage `Batch` views from `first` on, chunk by chunk.
 template <int Batch>
-__global__ void __launch_bounds__(threads, 1) stacked_kernel(const __grid_constant__ StackedJob job) {
-  extern __shared__ uint4 rooms[];
+__device__ void start_chunks(const StackedJob& job, const Windows& windows, int layer, int first, unsigned room) {
+  const int bin = threadIdx.x / bin_chunks;
+  const unsigned to = room + bin * bin_bytes + threadIdx.x % bin_chunks * chunk_bytes;
+#pragma unroll 1
+  for (int k = 0; k < Batch; ++k) {
+    const int2 window = windows.bins[first + k];
+    const uint4* from =
+        job.packed + (Index{layer * job.views + first + k} * job.bins + window.x) * bin_chunks + threadIdx.x;
+#pragma unroll
+    for (int j = 0; j < window_bins; j += threads / bin_chunks)
+      if (bin + j < window.y)
+        copy_chunk(to + k * window_bytes + j * bin_bytes, from + j * bin_chunks,
+                   static_cast<unsigned>(window.x + bin + j) < job.bins, true);
+  }
+}
+
+/// `Batch` views are staged while as many are used.
+template <int Batch, bool Bulk>
+__global__ void __launch_bounds__(threads, 1)
+    stacked_kernel(const __grid_constant__ StackedJob job, const __grid_constant__ WindowBoxes boxes) {
   __shared__ Windows windows;
   const int3 block = job.tiling.tile(blockIdx.x);
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, x = warp % 4 * 8, y = warp / 4 * 4;
-  if (threadIdx.x < most_views) place(windows, job, threadIdx.x, block);
+  if (threadIdx.x < most_views) place(windows, job, boxes.least, threadIdx.x, block);
+  if (const int slice = block.z * depth + threadIdx.x; threadIdx.x < depth && slice < job.volume.images)
+    windows.scales[threadIdx.x] = scale_for(job.peaks[slice], true);
 
-  const unsigned first_room = address_of(rooms);
-  const auto room = [&](int k) { return first_room + k % (2 * Batch) * window_bytes; };
-  const int bin = threadIdx.x / bin_chunks;
-  const uint4* packed = job.packed + Index{block.z} * job.views * job.bins * bin_chunks + threadIdx.x;
-  const auto stage_views = [&](int first) {
-    const unsigned to = room(first) + bin * bin_bytes + threadIdx.x % bin_chunks * chunk_bytes;
-#pragma unroll
+  const BulkCopies bulk(Bulk);
+  const unsigned rooms = dynamic_shared_memory();
+  const auto room = [&](int turn) { return rooms + (turn & 1) * Batch * window_bytes; };
+  const auto start = [&](int turn) {
+    if constexpr (!Bulk) start_chunks<Batch>(job, windows, block.z, turn * Batch, room(turn));
+    if (!Bulk || !BulkCopies::starts<threads>(turn)) return;
+    int bins = 0;
+    for (int k = 0; k < Batch; ++k) bins += windows.bins[turn * Batch + k].y;
+    bulk.expect(turn, bins * bin_bytes);
     for (int k = 0; k < Batch; ++k) {
-      const int2 window = windows.bins[first + k];
-      const uint4* from = packed + Index{(first + k) * job.bins + window.x} * bin_chunks;
-#pragma unroll
-      for (int j = 0; j < window_bins; j += threads / bin_chunks)
-        if (bin + j < window.y)
-          copy_chunk(to + k * window_bytes + j * bin_bytes, from + j * bin_chunks,
-                     static_cast<unsigned>(window.x + bin + j) < job.bins, true);
+      const int2 window = windows.bins[turn * Batch + k];
+      bulk.copy(turn, room(turn) + k * window_bytes, boxes.of_size[window.y - boxes.least],
+                {0, window.x, block.z * job.views + turn * Batch + k});
     }
   };
 
   float sum[2][octets][4] = {};
-  const unsigned mine = (lane % 8 - job.magic_bits) * bin_bytes + lane / 8 % 2 * window_bytes + lane / 16 * chunk_bytes;
+  const unsigned mine =
+      opaque((lane % 8 - job.magic_bits) * bin_bytes + lane / 8 % 2 * window_bytes + lane / 16 * 2 * chunk_bytes);
+  const Lane weights{opaque(lane / 4 % 4 - 1.5F), opaque(lane / 16 - 1.5F), opaque(3.F - lane % 4 * 2)};
+  const float tile_x = opaque(x - (block_width - 4) / 2.F), tile_y = opaque(y - (block_height - 4) / 2.F);
   __syncthreads();
-  stage_views(0);
-  for (int first = 0; first < job.views; first += Batch) {
-    await_copies();
-    if (first + Batch < job.views) stage_views(first + Batch);
-#pragma unroll
-    for (int k = 0; k < Batch; k += 2) {
-      const float4 views[2] = {windows.placed[first + k], windows.placed[first + k + 1]};
-#pragma unroll
-      for (int t = 0; t < 2; ++t)
-        add_pair(sum[t], views, room(first) + k * window_bytes + mine, x + 4 * t - (block_width - 4) / 2,
-                 y - (block_height - 4) / 2);
+  start(0);
+#pragma unroll 1
+  for (int first = 0, turn = 0, k = 0; first < job.views; first += 2) {
+    if (k == 0) {
+      await_chunks();
+      if (first + Batch < job.views) start(turn + 1);
+      if constexpr (Bulk) bulk.await(turn);
     }
+    const float4 views[2] = {windows.placed[first], windows.placed[first + 1]};
+#pragma unroll
+    for (int t = 0; t < 2; ++t)
+      add_pair(sum[t], views, weights, room(turn) + k * window_bytes + mine, tile_x + 4 * t, tile_y);
+    k += 2;
+    if (k == Batch) k = 0, ++turn;
   }
 #pragma unroll
   for (int t = 0; t < 2; ++t)
-    store_tile(job, sum[t], block.x * block_width + x + 4 * t, block.y * block_height + y, block.z * depth);
+    store_tile(job, sum[t], windows.scales, block.x * block_width + x + 4 * t, block.y * block_height + y,
+               block.z * depth);
 }
+
+constexpr int bulk_batch = 6;
+static_assert(most_views % bulk_batch == 0);
+
+constexpr Index shared_bytes(int batch) { return 2 * batch * window_bytes + Index{sizeof(Windows)} + 256; }
 
 class StackedBackprojection final : public Backprojection {
  public:
@@ -246,6 +301,18 @@ class StackedBackprojection final : public Backprojection {
         packed_(queue.allocate_bytes(batch * view_bytes(scene))),
         samples_{{}, nullptr, spot_of(scene.poses[0], scene.optics, {}).row, scene.poses[0].to_b.z, reach} {
     if (slices_lie_on_rows(scene)) samples_ = {{}, nullptr, std::rint(samples_.first_row), 1, 1};
+    const Limits limits = queue.card().limits;
+    if (limits.copies != Copies::bulk || limits.shared_memory < shared_bytes(bulk_batch)) return;
+    kernel_ = stacked_kernel<bulk_batch, true>;
+    staged_ = bulk_batch;
+    double widest = 0;
+    for (const StackedView& view : table) widest = std::max(widest, 2 * half_window(view) + 9);
+    boxes_.least = std::max(static_cast<int>(widest) + 1 - WindowBoxes::count, 8);
+    const Packed packed{static_cast<const uint4*>(packed_.data), scene.columns * bin_chunks, bin_chunks,
+                        static_cast<int>(scene.columns), bin_chunks};
+    const Current current(queue.card().ordinal);
+    for (int i = 0; i < WindowBoxes::count; ++i)
+      boxes_.of_size[i] = box_of(packed, ceil_div(scene.volume[0], depth) * batch, boxes_.least + i, bin_chunks + 1);
   }
 
   static Index view_bytes(const Scene& scene) {
@@ -269,9 +336,7 @@ class StackedBackprojection final : public Backprojection {
       map(queue, {batch.size(), Index{tiling.z} * octets, bins}, PackHalves{samples, peaks, packed, slices});
       const StackedJob job{packed,    samples.table, peaks,  int(batch.size()),
                            int(bins), tiling,        volume, write == Write::add || batch.begin > 0};
-      const int staged = queue.card().limits.shared_memory >= 8 * window_bytes + Index{sizeof(Windows)} ? 4 : 2;
-      launch(queue, staged == 4 ? stacked_kernel<4> : stacked_kernel<2>,
-             {tiling.count(), threads, 2 * staged * window_bytes}, job);
+      launch(queue, kernel_, {tiling.count(), threads, 2 * staged_ * window_bytes}, job, boxes_);
     }
   }
 
@@ -279,6 +344,9 @@ class StackedBackprojection final : public Backprojection {
   Index batch_;
   Array table_, peaks_, packed_;
   SliceSamples samples_;
+  int staged_ = 2;
+  void (*kernel_)(StackedJob, WindowBoxes) = stacked_kernel<2, false>;
+  WindowBoxes boxes_;
 };
 
 }  // namespace
@@ -288,7 +356,7 @@ std::unique_ptr<Backprojection> stacked_tiles(CudaQueue& queue, const Scene& sce
   const Limits limits = queue.card().limits;
   const Index room = scratch_bytes / StackedBackprojection::view_bytes(scene);
   if (scene.kind != SceneClass::stacked || scene.volume[0] < depth / 4 || room < std::min<Index>(views, 16) ||
-      !limits.ampere || limits.shared_memory < 4 * window_bytes + Index{sizeof(Windows)})
+      limits.copies == Copies::plain || limits.shared_memory < shared_bytes(2))
     return nullptr;
   const bool joseph = kind == Sampling::Kind::joseph;
   std::vector<StackedView> table;

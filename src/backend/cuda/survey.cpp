@@ -21,11 +21,11 @@ Card inspect(int ordinal) {
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, ordinal), "reading a GPU's properties");
   const int architecture = properties.major * 10 + properties.minor, code = code_for(architecture);
-  Card card{
-      .ordinal = ordinal,
-      .name = properties.name,
-      .memory = static_cast<Index>(properties.totalGlobalMem),
-      .limits = {static_cast<Index>(properties.sharedMemPerBlockOptin), code >= 80, properties.multiProcessorCount}};
+  const Copies copies = code >= 90 ? Copies::bulk : code >= 80 ? Copies::async : Copies::plain;
+  Card card{.ordinal = ordinal,
+            .name = properties.name,
+            .memory = static_cast<Index>(properties.totalGlobalMem),
+            .limits = {static_cast<Index>(properties.sharedMemPerBlockOptin), copies, properties.multiProcessorCount}};
   check(cudaDeviceGetAttribute(&card.clock_khz, cudaDevAttrClockRate, ordinal), "reading a GPU's clock rate");
   const std::string called = "cuda:" + std::to_string(ordinal) + " (" + card.name + ")";
   if (code == 0) throw Error("this build has no code for " + called + ", which is sm_" + std::to_string(architecture));

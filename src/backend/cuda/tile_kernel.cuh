@@ -6,6 +6,7 @@
 #include "backend/common/plain_projection.hpp"
 #include "backend/cuda/column.cuh"
 #include "backend/cuda/fan.cuh"
+#include "backend/cuda/staging.cuh"
 
 namespace voxray::cuda {
 
@@ -14,14 +15,13 @@ inline constexpr int tile_threads = 256, tile_columns = 32, tile_groups = tile_t
 inline constexpr int most_planes = 512, stretch = 32;
 
 struct TileJob {
-  Packed planes;  ///< Image n is plane `first_plane + n`.
+  Staging staging;  ///< Image n is plane `first_plane + n`.
   int first_plane = 0, plane_count = 0, axis = 0;
   plain::Rays rays;
   const int* order = nullptr;  ///< The views from neighbour to neighbour; null if they come so.
   int views_per_tile = 1;      ///< The tile's other groups of 32 threads lie one above another.
   Span<float> projections;
-  Room room;
-  bool aligned = false, async = false;
+  bool aligned = false;
   unsigned magic_bits = cuda::magic_bits;
 };
 
@@ -46,25 +46,30 @@ struct TraceRay {
     const Extent ahead = planes_ahead(job, ray);
     const plain::Samples samples{{0, fan.across(job.first_plane), fan.down(job.first_plane)},
                                  {1, fan.across.slope, fan.down.slope}};
-    const unsigned width = 4 * job.planes.chunks, height = job.planes.lines;
+    const unsigned width = 4 * job.staging.images.chunks, height = job.staging.images.lines;
     const Interval planes = samples.between({1.0 * ahead.first, -1, -1}, {1.0 * ahead.last, 1.0 * width, 1.0 * height});
     if (!(planes.low <= planes.high)) return;
     const Vec3 start = samples.first + planes.low * samples.stride;
+    const auto* plane = reinterpret_cast<const float*>(job.staging.images.image(static_cast<int>(planes.low)));
+    const Index next_plane = 4 * job.staging.images.image_stride, next_row = 4 * job.staging.images.line_stride;
+    const int count = static_cast<int>(planes.high - planes.low) + 1;
     Fixed across(start.y), down(start.z);
     const Fixed across_step(fan.across.slope), down_step(fan.down.slope);
     float sum = 0;
-#pragma unroll 2
-    for (int plane = static_cast<int>(planes.low); plane <= static_cast<int>(planes.high); ++plane) {
-      const unsigned i = across.whole(), j = down.whole();
-      const auto in_row = [&](unsigned line) {
-        const auto* at = reinterpret_cast<const float*>(job.planes.image(plane) + Index{line} * job.planes.line_stride);
-        const float left = line < height && i < width ? __ldg(at + i) : 0;
-        return fmaf(across.rest(), (line < height && i + 1 < width ? __ldg(at + (i + 1)) : 0) - left, left);
-      };
-      const float upper = in_row(j);
-      sum += fmaf(down.rest(), in_row(j + 1) - upper, upper);
-      across.bits += across_step.bits;
-      down.bits += down_step.bits;
+    if (down.bits == 0 && down_step.bits == 0) {  // As in two dimensions.
+#pragma unroll 8
+      for (int n = 0; n < count; ++n, plane += next_plane, across.bits += across_step.bits)
+        sum += interpolate(plane + across.whole(), across.whole(), width, across.rest());
+    } else {
+#pragma unroll 4
+      for (int n = 0; n < count;
+           ++n, plane += next_plane, across.bits += across_step.bits, down.bits += down_step.bits) {
+        const float* at = plane + down.whole() * next_row + across.whole();
+        const unsigned j = down.whole();
+        const float upper = interpolate(at, across.whole(), width, across.rest(), j < height);
+        sum += fmaf(down.rest(),
+                    interpolate(at + next_row, across.whole(), width, across.rest(), j + 1 < height) - upper, upper);
+      }
     }
     const StepLengths length(job.rays.poses[view], job.rays.optics, ray, job.axis, job.rays.voxel);
     atomicAdd(&job.projections(view, row, column), sum * length());
@@ -88,8 +93,8 @@ struct Cover {
     const auto whole = [](double value) { return static_cast<int>(floor(fmin(fmax(value, -4e6), 4e6))); };
     constexpr double rounding = 0.01;
     const int run = job.aligned ? aligned_run : longest_run(float(down_step.low), float(down_step.high));
-    return make_patch<float>(job.planes, {whole(down.low - rounding) - 1, whole(down.high + rounding) + 2},
-                             {whole(across.low - rounding), whole(across.high + rounding) + 1}, job.room, run);
+    return make_patch<float>(job.staging.images, {whole(down.low - rounding) - 1, whole(down.high + rounding) + 2},
+                             {whole(across.low - rounding), whole(across.high + rounding) + 1}, job.staging.room, run);
   }
 };
 
@@ -136,22 +141,33 @@ struct Knots {
   }
 };
 
-/// A column of a staged plane.
-struct PlaneColumn {
-  unsigned base, row_bytes;
-  float right;
+/// The bytes from a row of a patch to those after it. They are the same in every lane, and said this way they go in
+/// uniform registers, which loads add to an address for free.
+struct RowOffsets {
+  unsigned bytes[most_rows_on + 1]{};
 
-  __device__ float at(unsigned address) const {
-    const auto left = read_shared<float>(address);
-    return fmaf(right, read_shared<float>(address + 4) - left, left);
+  __device__ RowOffsets(unsigned row_bytes, int count) {
+#pragma unroll
+    for (int n = 1; n <= count; ++n) bytes[n] = __shfl_sync(~0U, n * row_bytes, 0);
   }
 };
 
-/// A thread's rays in an upright scene: they all have the axis, or none does. A fixed `Pitch` saves an addition for
-/// each row read.
-template <int Z, int Pitch, int Blocks>
+/// A column of a staged plane.
+struct PlaneColumn {
+  unsigned base, row_bytes;
+  const RowOffsets& rows;
+  float right;
+
+  __device__ float at(unsigned address, int rows_on) const {
+    const auto left = read_shared<float>(address + rows.bytes[rows_on]);
+    return fmaf(right, read_shared<float>(address + rows.bytes[rows_on] + 4) - left, left);
+  }
+};
+
+/// A thread's rays in an upright scene: they all have the axis, or none does.
+template <int Z, int Blocks>
 struct UprightRays {
-  static constexpr int rows = Z, pitch = Pitch, blocks = Blocks;
+  static constexpr int rows = Z, blocks = Blocks, rows_on = most_rows_on;
   static constexpr double instructions = 11;  ///< For each sample.
 
   /// Finds the rays with the job's axis, from `row` on. Gives the one that the fan counts from, if there is any.
@@ -165,17 +181,18 @@ struct UprightRays {
 
   __device__ bool has(int /*i*/) const { return true; }
 
-  __device__ void add(float (&sum)[Z], unsigned base, unsigned row_bytes, int run, float across, float down,
+  __device__ void add(float (&sum)[Z], unsigned base, const RowOffsets& offsets, int run, float across, float down,
                       float /*across_step*/, float down_step) const {
     const Split column = split_down(across);
-    add_column(sum, PlaneColumn{base + 4 * column.whole, row_bytes, column.rest}, run, down, down_step, 1.F);
+    add_column(sum, PlaneColumn{base + 4 * column.whole, offsets.bytes[1], offsets, column.rest}, run, down, down_step,
+               1.F);
   }
 };
 
 /// Any rays. Those with another axis shadow the first that has this one, and are dropped at the end.
 template <int Z, int Blocks>
 struct GeneralRays {
-  static constexpr int rows = Z, pitch = 0, blocks = Blocks;
+  static constexpr int rows = Z, blocks = Blocks, rows_on = 1;
   static constexpr double instructions = 24;
   static_assert(Z <= 32);
 
@@ -200,15 +217,15 @@ struct GeneralRays {
 
   __device__ bool has(int i) const { return (chosen >> i & 1U) != 0; }
 
-  __device__ void add(float (&sum)[Z], unsigned base, unsigned row_bytes, int /*run*/, float across, float down,
+  __device__ void add(float (&sum)[Z], unsigned base, const RowOffsets& offsets, int /*run*/, float across, float down,
                       float across_step, float down_step) const {
 #pragma unroll
     for (int i = 0; i < Z; ++i) {
       const Split x = split_down(fmaf(across_step, g[i], across)), y = split_down(fmaf(down_step, g[i], down));
-      const PlaneColumn column{base + 4 * x.whole, row_bytes, x.rest};
-      const unsigned address = column.base + y.whole * row_bytes;
-      const float upper = column.at(address);
-      sum[i] += fmaf(y.rest, column.at(address + row_bytes) - upper, upper);
+      const PlaneColumn column{base + 4 * x.whole, offsets.bytes[1], offsets, x.rest};
+      const unsigned address = column.base + y.whole * column.row_bytes;
+      const float upper = column.at(address, 0);
+      sum[i] += fmaf(y.rest, column.at(address, 1) - upper, upper);
     }
   }
 };
@@ -222,38 +239,33 @@ struct Local {
   __device__ Local(const Line<double>& line, double middle) {
     const double at = line(middle), whole = rint(at);
     origin = static_cast<int>(whole);
-    rest = {static_cast<float>(at - whole), static_cast<float>(line.slope)};
+    rest = {static_cast<float>(at - whole), opaque(static_cast<float>(line.slope))};
   }
 };
 
 template <class Rays>
-__device__ void walk_planes(float (&sum)[Rays::rows], const TileJob& job, const Rays& rays, const Fan& fan,
-                            Extent ahead, const Patch* patches) {
-  extern __shared__ uint4 rooms[];
-  const unsigned first_room = address_of(rooms);
-  const auto room = [&](int plane) { return first_room + (plane & 1) * job.room.chunks * chunk_bytes; };
-  const auto about_middle = [&](const Line<double>& line) {
-    return Line<float>{static_cast<float>(line(job.first_plane + job.plane_count / 2)), static_cast<float>(line.slope)};
-  };
-  const Line<float> across_step = about_middle(fan.across_step), down_step = about_middle(fan.down_step);
-  stage<tile_threads, Rays::pitch>(room(0), job.planes, 0, patches[0], job.async);
+__device__ void walk_planes(float (&sum)[Rays::rows], const TileJob& job, const Stager<tile_threads>& stager,
+                            const Rays& rays, const Fan& fan, Extent ahead, const Patch* patches) {
+  stager.advance(-1, job.plane_count, patches[0]);
   for (int first = 0; first < job.plane_count; first += stretch) {
     const double middle = job.first_plane + first + stretch / 2;
     const Local across(fan.across, middle), down(fan.down, middle);
-    for (int plane = first; plane < min(first + stretch, job.plane_count); ++plane) {
-      await_copies();
-      if (plane + 1 < job.plane_count) {
-        const Patch next = patches[plane + 1];
-        stage<tile_threads, Rays::pitch>(room(plane + 1), job.planes, plane + 1, next, job.async);
-      }
+    const auto about_middle = [&](const Line<double>& line) {
+      return Line<float>{float(line(middle)), opaque(float(line.slope))};
+    };
+    const Line<float> across_step = about_middle(fan.across_step), down_step = about_middle(fan.down_step);
+    const unsigned row = down.origin - job.magic_bits, column = 4 * (across.origin - job.magic_bits);
+    float offset = -stretch / 2;
+    for (int plane = first; plane < min(first + stretch, job.plane_count); ++plane, offset += 1) {
+      stager.advance(plane, job.plane_count, patches[plane + 1]);
       const Patch patch = patches[plane];
-      if (patch.total == 0 || plane < ahead.first || plane > ahead.last) continue;
-      const unsigned row_bytes = (Rays::pitch > 0 ? Rays::pitch : patch.chunks) * chunk_bytes;
-      const unsigned base = room(plane) + (down.origin - patch.first_line - job.magic_bits) * row_bytes +
-                            4 * (across.origin - 4 * patch.first_chunk - job.magic_bits);
-      const auto near = static_cast<float>(plane - first - stretch / 2),
-                 far = static_cast<float>(plane - job.plane_count / 2);
-      rays.add(sum, base, row_bytes, patch.run(), across.rest(near), down.rest(near), across_step(far), down_step(far));
+      const RowOffsets offsets(patch.chunks * chunk_bytes, Rays::rows_on);
+      const unsigned row_bytes = offsets.bytes[1];
+      if (row_bytes == 0 || plane < ahead.first || plane > ahead.last) continue;
+      const unsigned base =
+          stager.room(plane) + (row - patch.first_line) * row_bytes + column - patch.first_chunk * chunk_bytes;
+      rays.add(sum, base, offsets, patch.run(), across.rest(offset), down.rest(offset), across_step(offset),
+               down_step(offset));
     }
   }
 }
@@ -263,7 +275,8 @@ __device__ __noinline__ inline void trace_rays(const TraceRay& trace, int view, 
 }
 
 template <class Rays>
-__global__ void __launch_bounds__(tile_threads, Rays::blocks) tile_kernel(const __grid_constant__ TraceRay trace) {
+__global__ void __launch_bounds__(tile_threads, Rays::blocks)
+    tile_kernel(const __grid_constant__ TraceRay trace, const __grid_constant__ Boxes boxes) {
   __shared__ uint4 patch_memory[most_planes];
   __shared__ Knots knots;
   auto* patches = reinterpret_cast<Patch*>(patch_memory);
@@ -280,6 +293,7 @@ __global__ void __launch_bounds__(tile_threads, Rays::blocks) tile_kernel(const 
   Rays rays;
   Ray ray;
   const bool active = exists && rays.choose(job, pose, row, column, ray);
+  const Stager<tile_threads> stager(job.staging, boxes);
   knots.clear();
   if (__syncthreads_or(active) == 0) return;
   Fan fan{};
@@ -296,7 +310,7 @@ __global__ void __launch_bounds__(tile_threads, Rays::blocks) tile_kernel(const 
   for (int plane = threadIdx.x; plane < job.plane_count; plane += tile_threads) {
     patches[plane] = knots.patch(job, plane);
     too_large = too_large || patches[plane].flags == Patch::too_large;
-    any = any || patches[plane].total > 0;
+    any = any || patches[plane].lines > 0;
   }
   const int height = min(Rays::rows, static_cast<int>(job.projections.rows) - row);
   if (__syncthreads_or(too_large) != 0) {
@@ -306,7 +320,7 @@ __global__ void __launch_bounds__(tile_threads, Rays::blocks) tile_kernel(const 
   if (__syncthreads_or(any) == 0) return;
 
   float sum[Rays::rows] = {};
-  walk_planes(sum, job, rays, fan, ahead, patches);
+  walk_planes(sum, job, stager, rays, fan, ahead, patches);
   if (!active) return;
   const StepLengths lengths(pose, job.rays.optics, ray_through(pose, job.rays.optics, row, column), job.axis,
                             job.rays.voxel);

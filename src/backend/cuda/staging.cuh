@@ -1,0 +1,131 @@
+// Staging: while a block works on one image's patch in shared memory, the next one is on its way.
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include "backend/cuda/copies.cuh"
+#include "backend/cuda/plans.hpp"
+
+namespace voxray::cuda {
+
+/// A bulk copy takes this many lines.
+inline constexpr int box_lines = 8;
+
+/// What a kernel stages from, and how.
+struct Staging {
+  Packed images;
+  Room room;
+  Copies copies = Copies::plain;
+
+  Index shared_bytes() const { return Index{2} * room.chunks * chunk_bytes; }
+};
+
+/// For bulk copies: a box for each of a room's widths.
+struct Boxes {
+  CUtensorMap of_width[Room::most_widths]{};
+
+  Boxes() = default;
+  Boxes(const Staging& staging, Index images) {
+    const Room& room = staging.room;
+    for (int i = 0; i < room.widths && staging.copies == Copies::bulk; ++i)
+      of_width[i] = box_of(staging.images, images, box_lines, room.narrowest + i * room.step);
+  }
+};
+
+/// A room of no fixed size, in which to try out patches.
+inline Room open_room(int narrowest, int step, const Card& card) {
+  return {.narrowest = narrowest, .step = step, .line_multiple = card.limits.copies == Copies::bulk ? box_lines : 1};
+}
+
+/// A room for the patches that were tried out in `open`, and somewhat larger ones: all the space that is to spare at
+/// the highest occupancy, up to `blocks`, that leaves enough. `fixed_bytes` is the kernel's other shared memory.
+struct Fit {
+  Room room;
+  int blocks = 1;
+  double held = 1;  ///< The fraction of the patches that it holds.
+
+  Fit(Room open, std::span<const Patch> patches, const Card& card, int most_blocks, Index fixed_bytes) : room(open) {
+    int most = 0, last = 0;
+    for (const Patch& patch : patches) most = std::max(most, patch.total()), last = std::max<int>(last, patch.width);
+    last = std::min(last + last / 8 + 2, (Room::widest - room.narrowest) / room.step);
+    room.widths = std::min(last + 1, Room::most_widths);
+    room.narrowest += (last + 1 - room.widths) * room.step;
+    constexpr Index for_alignment = 256;
+    for (blocks = most_blocks;; --blocks) {
+      const Index bytes = shared_memory_each(card, blocks) - fixed_bytes - for_alignment;
+      room.chunks = static_cast<int>(std::max<Index>(bytes, 0) / (2 * chunk_bytes) / 8 * 8);
+      if (room.chunks >= most + most / 20 || blocks == 1) break;
+    }
+    const auto fits = [&](const Patch& patch) { return patch.lines > 0 && patch.total() <= room.chunks; };
+    if (!patches.empty()) held = 1.0 * std::ranges::count_if(patches, fits) / patches.size();
+  }
+};
+
+/// Every thread of a block of `Threads` makes one, and calls `advance` for each image from -1 on.
+template <int Threads>
+class Stager {
+ public:
+  /// The block must meet at a barrier before the first `advance`.
+  __device__ Stager(const Staging& staging, const Boxes& boxes)
+      : staging_(staging), boxes_(boxes), bulk_(is_bulk()), rooms_(dynamic_shared_memory()) {}
+
+  __device__ unsigned room(int image) const { return rooms_ + (image & 1) * staging_.room.chunks * chunk_bytes; }
+
+  /// Returns when the block is done with the image before, and this one is in its room. `next` is the patch of the
+  /// image after, if that is below `count`.
+  __device__ void advance(int image, int count, const Patch& next) const {
+    if (is_bulk()) {
+      __syncthreads();
+      if (BulkCopies::starts<Threads>(image) && image + 1 < count) start_boxes(image + 1, next);
+      if (image >= 0) bulk_.await(image);
+    } else {
+      await_chunks();
+      if (image + 1 < count) start_chunks(image + 1, next);
+    }
+  }
+
+ private:
+  __device__ bool is_bulk() const {
+#if __CUDA_ARCH__ >= 900
+    return staging_.copies == Copies::bulk;
+#else
+    return false;
+#endif
+  }
+
+  __device__ void start_boxes(int image, const Patch patch) const {
+    bulk_.expect(image, patch.total() * chunk_bytes);
+#pragma unroll 1
+    for (int line = 0; line < patch.lines; line += box_lines)
+      bulk_.copy(image, room(image) + line * patch.chunks * chunk_bytes, boxes_.of_width[patch.width],
+                 {patch.first_chunk, patch.first_line + line, image});
+  }
+
+  __device__ void start_chunks(int image, const Patch patch) const {
+    const Packed& images = staging_.images;
+    const uint4* from = images.image(image) + (Index{patch.first_line} * images.line_stride + patch.first_chunk);
+    asm("" : "+l"(from));  // Keeps the sum above out of the loops.
+    const unsigned to = room(image), total = patch.total(), skipped = images.line_stride - patch.chunks;
+    const bool async = staging_.copies != Copies::plain;
+    if (async && (patch.flags & Patch::inside) != 0) {
+#pragma unroll 1
+      for (unsigned i = threadIdx.x; i < total; i += Threads)
+        copy_chunk(to + i * chunk_bytes, from + (i + __umulhi(i, patch.reciprocal) * skipped), true, true);
+      return;
+    }
+#pragma unroll 1
+    for (unsigned i = threadIdx.x; i < total; i += Threads) {
+      const unsigned line = __umulhi(i, patch.reciprocal), chunk = i - line * patch.chunks;
+      const bool valid = line + patch.first_line < images.lines && chunk + patch.first_chunk < images.chunks;
+      copy_chunk(to + i * chunk_bytes, from + (i + line * skipped), valid, async);
+    }
+  }
+
+  const Staging& staging_;
+  const Boxes& boxes_;
+  BulkCopies bulk_;
+  unsigned rooms_;
+};
+
+}  // namespace voxray::cuda
