@@ -6,6 +6,7 @@ import sys
 
 import torch
 
+import command
 import operations
 import voxray as vx
 from rows import AWKWARD, HEADLINE
@@ -24,6 +25,7 @@ def main() -> int:
     for table in (HEADLINE, AWKWARD):
         if rows := [row for row in table if re.search(arguments.pattern, row.name)]:
             accurate = operations.run(rows, peers) and accurate
+    command.run(arguments.pattern, "ASTRA" in peers)
     if not accurate:
         print(f"An error is above {operations.TOLERANCE}.", file=sys.stderr)
     return 0 if accurate else 1
