@@ -53,7 +53,7 @@ void Batched::run(bool to_volume, std::span<const ArrayView> volumes, std::span<
     volumes = {&*slices, 1};
     projections = {&*rows, 1};
   }
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   for (std::size_t i = 0; i < volumes.size(); ++i) {
     if (execution.monitor.cancelled()) throw Cancelled();
     if (to_volume)

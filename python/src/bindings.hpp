@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "gil.hpp"
 #include "voxray/array.hpp"
 #include "voxray/execution.hpp"
 #include "voxray/vec.hpp"
@@ -58,7 +59,7 @@ Monitor python_monitor(nb::handle progress = nb::none());
 template <class Job>
 auto run_released(Execution execution, const Job& job) {
   execution.monitor = python_monitor();
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   return job(execution);
 }
 

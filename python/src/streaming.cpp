@@ -15,14 +15,14 @@ Reconstructor start(const Geometry& geometry, const Grid& grid, const FbpOptions
 
 void push(Reconstructor& reconstructor, const Tensor& views, std::optional<Index> first_view) {
   const ArrayView array = only_item(views, "line_integrals");
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   reconstructor.push(array, first_view);
 }
 
 template <void (Reconstructor::*read)(ArrayView)>
 void read_into(Reconstructor& reconstructor, const Tensor& out) {
   const ArrayView volume = only_item(out, "out");
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   (reconstructor.*read)(volume);
 }
 
@@ -32,7 +32,7 @@ void bind_streaming(nb::module_& module) {
   nb::class_<Reconstructor>(module, "StreamingReconstructor")
       .def_static("start", start, "geometry"_a, "grid"_a, "options"_a, "execution"_a, "dtype"_a)
       .def("push", push, "views"_a, "first_view"_a)
-      .def("received", &Reconstructor::received, nb::call_guard<nb::gil_scoped_release>())
+      .def("received", &Reconstructor::received, nb::call_guard<WithoutGil>())
       .def("read", read_into<&Reconstructor::read>, "out"_a)
       .def("finish", read_into<&Reconstructor::finish>, "out"_a);
 }

@@ -86,6 +86,9 @@ def real_type(dtype: DTypeLike) -> _core.DType:
 def configure(options: T, **values: Any) -> T:
     """Sets the members of one of the extension's option structs. None leaves a member at its default."""
     for name, value in values.items():
+        if not hasattr(options, name):
+            known = ", ".join(each for each in dir(options) if not each.startswith("_"))
+            raise TypeError(f"there is no option {name!r} here; there are {known}")
         if value is None:
             continue
         default = getattr(options, name)

@@ -33,7 +33,7 @@ SMALL = {
 }
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
 @pytest.mark.parametrize("name", MAPS)
 @pytest.mark.parametrize("scan", SMALL)
 def test_gradcheck(name, scan, device):
@@ -82,9 +82,10 @@ def test_odd_tensors_work_or_are_refused():
             projector(bad)
     with pytest.raises(TypeError, match="out must be the same kind"):
         projector(x, out=np.empty(projector.range_shape, np.float32))
-    x.untyped_storage().resize_(0)
-    with pytest.raises((ValueError, RuntimeError)):
-        projector(x)
+    freed = torch.stack([x, x])[1]
+    freed.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="freed"):
+        projector(freed)
 
 
 class Sinograms(torch.utils.data.Dataset):
