@@ -13,12 +13,12 @@ if(TARGET voxray_cuda)
     set_property(TARGET voxray_cuda APPEND PROPERTY
       INSTALL_RPATH "$ORIGIN/../../nvidia/cu13/lib" "$ORIGIN/../../nvidia/cufft/lib")
   endif()
-  install(TARGETS voxray_cuda COMPONENT runtime)
+  install(TARGETS voxray_cuda DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
 endif()
 
 if(TARGET voxray_mpi)
   set_target_properties(voxray_mpi PROPERTIES INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
-  install(TARGETS voxray_mpi COMPONENT mpi)
+  install(TARGETS voxray_mpi DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT mpi)
 endif()
 
 # The library's dependencies are all private, so the exported target is the whole package file.

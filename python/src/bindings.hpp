@@ -31,6 +31,8 @@ void bind_sweep(nb::module_& module);
 void bind_corrections(nb::module_& module);
 void bind_align(nb::module_& module);
 void bind_phantom(nb::module_& module);
+void bind_solve(nb::module_& module);
+void bind_job(nb::module_& module);
 
 /// Anything that DLPack can describe. Python has checked that an output may be written to.
 using Tensor = nb::ndarray<nb::ro>;

@@ -2,6 +2,7 @@
 
 #include "backend/devices.hpp"
 #include "bindings.hpp"
+#include "job/notation.hpp"
 
 namespace voxray::python {
 namespace {
@@ -56,6 +57,8 @@ void bind_execution(nb::module_& module) {
       .def_ro("devices", &DeviceList::devices)
       .def_ro("gpu_problem", &DeviceList::gpu_problem);
 
+  module.def(
+      "parse_bytes", [](const std::string& text) { return job::parse_number(text, job::Unit::bytes); }, "text"_a);
   module.def("devices", devices, Released());
   module.def("release_memory", release_memory, Released());
   module.def(

@@ -40,4 +40,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_corrections(module);
   bind_align(module);
   bind_phantom(module);
+  bind_solve(module);
+  bind_job(module);
 }

@@ -21,7 +21,6 @@ void bind_sweep(nb::module_& module) {
       .def_ro("best", &SweepScores::best);
   module.def("sweep", sweep_array, "line_integrals"_a, "geometry"_a, "grid"_a, "options"_a, "parameter"_a, "values"_a,
              "out"_a, "execution"_a);
-  module.def("sweep_parameters", sweep_parameters);
 }
 
 }  // namespace voxray::python

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from . import _core
-from ._checks import configure
+from ._checks import configure, refuse
 
 DeviceChoice = str | Sequence[str] | Any | None
 Memory = int | float | str | None
@@ -47,10 +47,20 @@ def device_names(device: DeviceChoice) -> str:
 
 
 def execution(device: DeviceChoice, memory: Memory = None, device_memory: Memory = None) -> _core.Execution:
-    result = configure(_core.Execution(), device=device_names(device), memory=memory, device_memory=device_memory)
+    caps = {"memory": _bytes("memory", memory), "device_memory": _bytes("device_memory", device_memory)}
+    result = configure(_core.Execution(), device=device_names(device), **caps)
     if result.device != "auto":  # Looking for GPUs starts CUDA, which a process that is about to fork must not do.
         result.check()
     return result
+
+
+def _bytes(name: str, size: Memory) -> int | None:
+    if size is None:
+        return None
+    count = _core.parse_bytes(str(size))
+    if count is None or not 0 <= count < 2**63:
+        refuse(name, 'a number of bytes, or a size such as "8GB"', size, ValueError)
+    return int(count)
 
 
 def warn(message: str) -> None:
