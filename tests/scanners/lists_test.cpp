@@ -1,7 +1,7 @@
 #include "io/scanners/lists.hpp"
 
-#include "folder.hpp"
 #include "support/arrays.hpp"
+#include "support/folder.hpp"
 
 namespace voxray::testing {
 namespace {

@@ -1,5 +1,6 @@
-#include "folder.hpp"
+#include "stated.hpp"
 #include "support/arrays.hpp"
+#include "support/folder.hpp"
 
 namespace voxray::testing {
 namespace {
@@ -11,6 +12,10 @@ using ::testing::Pointwise;
 
 const std::string tescan_file = "data settings XRE.txt";
 
+ScanDescription scan_in(const Folder& folder, std::optional<Index> part = {}) {
+  return describe_scan(folder.path, part).value();
+}
+
 /// Empty files are enough to be listed.
 void add_images(const Folder& folder, const std::string& prefix, std::initializer_list<int> numbers) {
   for (const int number : numbers) folder.write(prefix + std::to_string(10000 + number).substr(1) + ".TIF", "");
@@ -19,7 +24,7 @@ void add_images(const Folder& folder, const std::string& prefix, std::initialize
 TEST(Metadata, EveryVendorsWayOfSayingOneScanAgrees) {
   for (const char* vendor : {"nikon", "bruker", "phoenix", "tescan", "rx_solutions"}) {
     SCOPED_TRACE(vendor);
-    const ScanDescription scan = Folder(vendor).scan();
+    const ScanDescription scan = scan_in(Folder(vendor));
     EXPECT_EQ(scan.views, 4);
     EXPECT_EQ(scan.shape, (ImageShape{6, 8}));
     EXPECT_NEAR(stated(scan, "source_to_axis"), 100, 1e-9);
@@ -39,10 +44,10 @@ TEST(Metadata, OtherFilesAreNoScan) {
 }
 
 TEST(Metadata, PerViewTablesAreRead) {
-  EXPECT_THAT(Folder("nikon").scan().angles_deg.values, Pointwise(DoubleNear(1e-9), {-10.0, -100.5, -190.0, -280.0}));
-  EXPECT_THAT(Folder("phoenix").scan().white_levels.values, ElementsAre(4400, 4410, 4420, 4430));
-  EXPECT_EQ(Folder("bruker").scan().drift.values.at(3), (Shift{-0.75, -1.5}));
-  EXPECT_THAT(Folder("nikon").scan().not_applied, ElementsAre(HasSubstr("CoefX2")));
+  EXPECT_THAT(scan_in(Folder("nikon")).angles_deg.values, Pointwise(DoubleNear(1e-9), {-10.0, -100.5, -190.0, -280.0}));
+  EXPECT_THAT(scan_in(Folder("phoenix")).white_levels.values, ElementsAre(4400, 4410, 4420, 4430));
+  EXPECT_EQ(scan_in(Folder("bruker")).drift.values.at(3), (Shift{-0.75, -1.5}));
+  EXPECT_THAT(scan_in(Folder("nikon")).not_applied, ElementsAre(HasSubstr("CoefX2")));
 }
 
 TEST(Metadata, LongLinesUnitsAndOddSpellingsAreRead) {
@@ -50,8 +55,8 @@ TEST(Metadata, LongLinesUnitsAndOddSpellingsAreRead) {
   folder.edit("scan.xtekct", "SrcToObject=100", "Tags=" + std::string(9000, 'x') + "\r\n  srctoobject = 100,5");
   folder.edit("scan.xtekct", "Units=mm", "Units=cm");
   std::filesystem::rename(folder.path / "scan.xtekct", folder.path / "SCAN.XTEKCT");
-  EXPECT_EQ(stated(folder.scan(), "source_to_axis"), 1005);
-  EXPECT_EQ(stated(folder.scan(), "pixel"), 5);
+  EXPECT_EQ(stated(scan_in(folder), "source_to_axis"), 1005);
+  EXPECT_EQ(stated(scan_in(folder), "pixel"), 5);
 }
 
 TEST(Metadata, AbsurdOrConflictingValuesAreRefusedByName) {
@@ -79,16 +84,16 @@ TEST(Metadata, AbsurdOrConflictingValuesAreRefusedByName) {
         {"rx_solutions", "geom.csv", ";2;-20;-150;", ";2;", "line 3"}}) {
     const Folder folder(each.vendor);
     folder.edit(each.file, each.old, each.with);
-    EXPECT_THAT([&] { folder.scan(); }, throws_with(each.cause)) << each.with;
+    EXPECT_THAT([&] { scan_in(folder); }, throws_with(each.cause)) << each.with;
   }
 }
 
 TEST(Metadata, TwoFilesForOneScanMustAgreeExceptInTheirGuesses) {
   const Folder folder("nikon");
   folder.write("scan_01.xtekct", folder.read("scan.xtekct") + "ObjectOffsetX=0.4\n");
-  EXPECT_TRUE(folder.scan().parts.empty());
+  EXPECT_TRUE(scan_in(folder).parts.empty());
   folder.edit("scan_01.xtekct", "SrcToObject=100", "SrcToObject=101");
-  EXPECT_THAT([&] { folder.scan(); }, throws_with("scan_01.xtekct"));
+  EXPECT_THAT([&] { scan_in(folder); }, throws_with("scan_01.xtekct"));
   EXPECT_EQ(stated(describe_scan(folder.path / "scan_01.xtekct").value(), "source_to_axis"), 101);
 }
 
@@ -97,7 +102,7 @@ TEST(Projections, ArePickedFromAmongOtherImagesWithoutTheOneThatClosesTheTurn) {
   add_images(folder, "scan0", {1, 2, 3, 4, 5});
   for (const char* other : {"scan.tif", "scan_Dark_500.tif", "scan_bright_90kV_1Det.tif", "._scan00001.tif"})
     folder.write(other, "");
-  const auto files = folder.scan().projections.files;
+  const auto files = scan_in(folder).projections.files;
   ASSERT_EQ(files.size(), 4);
   EXPECT_EQ(files.back().filename(), "scan00004.TIF");
 }
@@ -106,7 +111,7 @@ TEST(Projections, ThatAreMissingAreNamedWhenTheyAreOpened) {
   const auto opening = [](std::initializer_list<int> numbers) {
     const Folder folder("nikon");
     add_images(folder, "scan_", numbers);
-    return folder.scan().projections.open;
+    return scan_in(folder).projections.open;
   };
   EXPECT_THAT(opening({}), throws_with("no images named 'scan_'"));
   EXPECT_THAT(opening({1, 2, 4, 5}), throws_with("scan_0002.TIF"));
@@ -122,16 +127,16 @@ TEST(Parts, AreNeverCutToOne) {
   folder.edit("scan_~01.log", "~00", "~01");
   add_images(folder, "scan_~00", {0, 1, 2, 3});
   add_images(folder, "scan_~01", {0, 1, 2, 3});
-  EXPECT_THAT(folder.scan().projections.open, throws_with("--part N, where 0 is scan_~00, 1 is scan_~01"));
-  EXPECT_EQ(folder.scan(1).projections.files.at(0).filename(), "scan_~010000.TIF");
-  EXPECT_EQ(describe_scan(folder.path / "scan_~01.log")->projections.files, folder.scan(1).projections.files);
-  EXPECT_THAT([&] { folder.scan(2); }, throws_with<InvalidArgument>("no part 2"));
+  EXPECT_THAT(scan_in(folder).projections.open, throws_with("--part N, where 0 is scan_~00, 1 is scan_~01"));
+  EXPECT_EQ(scan_in(folder, 1).projections.files.at(0).filename(), "scan_~010000.TIF");
+  EXPECT_EQ(describe_scan(folder.path / "scan_~01.log")->projections.files, scan_in(folder, 1).projections.files);
+  EXPECT_THAT([&] { scan_in(folder, 2); }, throws_with<InvalidArgument>("no part 2"));
 }
 
 TEST(RxSolutions, APathThatIsNoCircleKeepsItsVectors) {
   const Folder folder("rx_solutions");
   folder.edit("geom.csv", "-100;-20;0;150;-20;0;150;-18.5;0;150;-20;2", "-100;-22;0;150;-22;0;150;-20.5;0;150;-22;2");
-  const ScanDescription scan = folder.scan();
+  const ScanDescription scan = scan_in(folder);
   EXPECT_EQ(scan.vectors.values.at(0), (View{{0, -100, -1}, {0, 150, -1}, {0.5, 0, 0}, {0, 0, 0.5}}));
   EXPECT_EQ(scan.vectors.values.at(3).source.z, 1);
 }

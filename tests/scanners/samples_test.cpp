@@ -1,6 +1,6 @@
 // Files that real scanners wrote.
-#include "folder.hpp"
 #include "io/images/images.hpp"
+#include "stated.hpp"
 #include "support/arrays.hpp"
 
 namespace voxray::testing {

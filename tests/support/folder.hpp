@@ -1,23 +1,19 @@
 #pragma once
 
-#include <gtest/gtest.h>
-
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
 
-#include "io/scanners/scanner.hpp"
-
 namespace voxray::testing {
 
-/// A temporary folder, which may start as a copy of one of the fuzzer's small scans.
+/// A temporary folder, which may start as a copy of one of the fuzzer's folders of seeds.
 class Folder {
  public:
   explicit Folder(const std::string& seed = {}) {
     std::string name = (std::filesystem::temp_directory_path() / "voxray-XXXXXX").string();
     path = mkdtemp(name.data());
-    if (!seed.empty()) std::filesystem::copy(seeds() / seed, path);
+    if (!seed.empty()) std::filesystem::copy(seeds() / seed, path, std::filesystem::copy_options::recursive);
   }
   Folder(const Folder&) = delete;
   ~Folder() {
@@ -43,14 +39,7 @@ class Folder {
     write(name, text.replace(text.find(old), old.size(), with));
   }
 
-  ScanDescription scan(std::optional<Index> part = {}) const { return describe_scan(path, part).value(); }
-
   std::filesystem::path path;
 };
-
-inline double stated(const ScanDescription& scan, std::string_view name) {
-  const StatedSetting* setting = scan.find(name);
-  return setting ? std::stod(setting->value) : NAN;
-}
 
 }  // namespace voxray::testing
