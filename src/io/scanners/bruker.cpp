@@ -80,8 +80,9 @@ Parts read_bruker(const Path& file) {
   const std::string prefix = log["Filename Prefix"] ? log["Filename Prefix"].text : file.stem().string();
   const Field connected = log["Number of connected scans"];
   if (connected.number_or(1) <= 1) return {read_part(file, prefix, 0)};
+  const Index count = connected.count(std::min(most_parts, most_images / log["Number of Files"].count(most_images)));
   Parts parts;
-  for (Index part = 0; part < connected.count(most_parts); ++part) {
+  for (Index part = 0; part < count; ++part) {
     const std::string name = fmt::format("{}~{:02}", prefix.substr(0, prefix.rfind('~')), part);
     parts.push_back(read_part(find_beside(file.parent_path(), name + ".log").value_or(file), name, part));
   }

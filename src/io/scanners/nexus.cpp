@@ -22,7 +22,7 @@ std::optional<Entry> entry_at(const Hdf5File& file, const std::string& path) {
   std::optional<Entry> without_frames;
   for (const std::string& name : file.children(path + "/instrument")) {
     const std::string detector = fmt::format("{}/instrument/{}", path, name);
-    const Entry entry{path, detector, detector + "/image_key"};
+    Entry entry{path, detector, detector + "/image_key"};
     if (!file.is_dataset(entry.keys)) continue;
     // Monitors that are read out with each frame have keys too, and frames of one pixel.
     const std::vector<Index> extent = file.extent(detector + "/data");

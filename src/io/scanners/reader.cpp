@@ -124,7 +124,7 @@ Paths numbered_images(const Path& folder, std::string_view prefix) {
   return files.empty() ? files : series_of(files).front();
 }
 
-StatedImages images_in(Paths files, std::string origin) {
+StatedImages images_in(const Paths& files, std::string origin) {
   if (files.empty()) return {};
   return {files, std::move(origin), [files] { return open_images(files); }};
 }

@@ -62,7 +62,7 @@ std::optional<Path> find_beside(const Path& folder, std::string_view name);
 Paths numbered_images(const Path& folder, std::string_view prefix);
 
 /// `open` is left empty if there are no files.
-StatedImages images_in(Paths files, std::string origin);
+StatedImages images_in(const Paths& files, std::string origin);
 
 /// Finds the images named by `prefix`, or else like the metadata file. There must be one for each view, and may be
 /// one more at the end of the turn, which is left out.

@@ -43,7 +43,7 @@ bool has_decimal_commas(std::span<const Line> lines) {
     if (!decimal && !decimals.empty()) return false;
     if (!decimal) continue;
     const std::size_t comma = line.text.find(',');
-    zeros_lead |= decimals.size() > 0 && (comma == line.text.npos || line.text.substr(comma + 1).starts_with('0'));
+    zeros_lead |= !decimals.empty() && (comma == line.text.npos || line.text.substr(comma + 1).starts_with('0'));
     decimals.push_back(*decimal);
     wholes.push_back(std::trunc(*decimal));
   }
@@ -78,7 +78,7 @@ Row row_of(std::string_view line, char separator) {
     if (field.ends_with(':')) field.remove_suffix(1);
     const char kind = value_in(field) ? 'n' : 'w';
     if (separator == ' ' && kind == 'w' && row.kinds.ends_with('w')) {
-      row.fields.back() = {row.fields.back().data(), field.data() + field.size()};
+      row.fields.back() = {row.fields.back().begin(), field.end()};
     } else {
       row.fields.push_back(field);
       row.kinds += kind;
@@ -126,8 +126,8 @@ void add_headings(std::span<const Line> above, char separator, Table& table) {
       if (headings.size() != table.columns.size()) continue;
       for (std::size_t i = 0; i < headings.size(); ++i) {
         // A heading runs up to the next, so that a unit after a space stays with it.
-        const char* end = i + 1 < headings.size() ? headings[i + 1].data() : text.data() + text.size();
-        table.columns[i].heading.assign(headings[i].data(), end);
+        table.columns[i].heading.assign(headings[i].begin(),
+                                        i + 1 < headings.size() ? headings[i + 1].begin() : bare.end());
       }
       return;
     }
@@ -177,7 +177,7 @@ Table read_table(const Path& file) {
   const char separator = lines.empty() ? ' ' : separator_of(lines);
   const std::string kinds = usual_kinds(lines, separator);
   if (kinds.empty()) fail("{} must have a number on each line, and has none", file.string());
-  if (kinds.size() > most_columns && lines.size() > 1)
+  if (kinds.size() > (lines.size() > 1 ? most_columns : most_text_lines))
     fail("{} must have a line for each view, and has {} fields on a line", file.string(), kinds.size());
 
   Table table{.columns = std::vector<Column>(kinds.size())};

@@ -42,6 +42,8 @@ std::string read_text(const Path& file) {
   text = replaced(replaced(replaced(text, byte_order_mark, ""), no_break_space, " "), "\r\n", "\n");
   std::ranges::replace(text, '\r', '\n');
   if (text.find_first_not_of(" \t\n") == text.npos) fail("{} is empty", file.string());
+  if (const Index lines = std::ranges::count(text, '\n'); lines > most_text_lines)
+    fail("{} may have {} lines, and has {}", file.string(), most_text_lines, lines);
   return text;
 }
 

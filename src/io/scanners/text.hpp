@@ -12,7 +12,7 @@
 
 namespace voxray::scanners {
 
-inline constexpr Index most_text_bytes = 64 << 20;
+inline constexpr Index most_text_bytes = 32 << 20, most_text_lines = 1 << 20;
 
 /// Without a byte-order mark, and with "\n" for every line end. Throws for a file that is empty, too large or binary.
 std::string read_text(const Path& file);
