@@ -67,7 +67,9 @@ View view_at(const UfoParameters& ufo, Index i, Index views) {
   // The grid takes the first view's turn and scale, and each view takes what is left of its own.
   const Axes turn = volume_turn(ufo, 0) * transposed(axis * volume_turn(ufo, i));
   const double scale = ufo.pixel[1] * demagnification(ufo, 0) / demagnification(ufo, i);
-  return moved(standing_view(ufo, i), beam_at(ufo, i), {{scale * turn.x, scale * turn.y, scale * turn.z}});
+  View view = moved(standing_view(ufo, i), beam_at(ufo, i), {{scale * turn.x, scale * turn.y, scale * turn.z}});
+  if (beam_at(ufo, i) == Beam::parallel) view.source = unit(view.source);
+  return view;
 }
 
 Grid grid_of(const UfoParameters& ufo) {
