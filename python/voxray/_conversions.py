@@ -152,7 +152,7 @@ def ufo_setup(shape: Sequence[int], pixel: float | Sequence[float], properties: 
     for given, value in properties.items():
         name = given.replace("-", "_")
         if name in ("x_region", "y_region", "region"):
-            setattr(ufo, name, _core.UfoRegion(*per_view(name, value, 3)[0].tolist()))
+            setattr(ufo, name, _core.UfoRegion(*per_axis(name, value, 3)))
         elif name in ("num_projections", "overall_angle"):
             configure(ufo, **{name: value})
         else:

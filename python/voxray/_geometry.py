@@ -173,7 +173,7 @@ class Geometry:
             origin: Where their first pixel is, in mm and in the same order. By default they are centred.
         """
         first = None if origin is None else per_axis("origin", origin, 2)
-        return cls(_core.from_rtk(file, detector_shape(shape, 0), per_axis("pixel", pixel, 2), first))
+        return cls(_core.from_rtk(os.fspath(file), detector_shape(shape, 0), per_axis("pixel", pixel, 2), first))
 
     @classmethod
     def from_mirt(cls, cg: Any, ig: Any) -> "Geometry":
