@@ -119,6 +119,12 @@ TEST(Projections, ThatAreMissingAreNamedWhenTheyAreOpened) {
   EXPECT_THAT(opening({1, 2, 3}), throws_with("states 4 projections, and there are 3"));
 }
 
+TEST(Projections, OfAHelixAreNotTakenForACircle) {
+  const Folder folder("bruker");
+  folder.edit("scan_.log", "ROUND", "SPIRAL");
+  EXPECT_THAT(scan_in(folder).projections.open, throws_with("Scanning Trajectory = 'SPIRAL'"));
+}
+
 TEST(Parts, AreNeverCutToOne) {
   const Folder folder("bruker");
   folder.edit("scan_.log", "connected scans=1", "connected scans=2");

@@ -67,8 +67,7 @@ Part read_part(const Path& file, const std::string& prefix, Index part) {
   not_applied(scan, "defect mask", log("Reconstruction", "Threshold for defect pixel mask (%)"));
 
   state_projections(scan, file.parent_path(), prefix);
-  if (const Field path = log["Scanning Trajectory"]; path && lower_case(path.text) != "round")
-    refuse_projections(scan, fmt::format("{}, and only ROUND is read from a SkyScan log", path.quoted()));
+  if (const Field path = log["Scanning Trajectory"]; path && lower_case(path.text) != "round") refuse_path(scan, path);
   return {prefix, std::move(scan)};
 }
 

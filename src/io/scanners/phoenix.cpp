@@ -80,8 +80,7 @@ Parts read_phoenix(const Path& file) {
     scan.notes.push_back(
         fmt::format("this is one part of a multiscan, and each part has a .pca of its own ({})", several.quoted()));
   if (const Field path = pca("Trajectory", "Active"); path.number_or(0) != 0)
-    refuse_projections(scan,
-                       fmt::format("only circular scans are read from a .pca, and [Trajectory] has {}", path.quoted()));
+    refuse_path(scan, {path.text, path.origin + " in [Trajectory]"});
   return {{name, std::move(scan)}};
 }
 

@@ -83,8 +83,12 @@ void not_applied(ScanDescription& scan, std::string_view correction, const Field
 }
 
 void refuse_projections(ScanDescription& scan, const std::string& reason) {
-  scan.notes.push_back(reason);
   scan.projections.open = [reason]() -> std::shared_ptr<Source> { throw Error(reason); };
+}
+
+void refuse_path(ScanDescription& scan, const Field& sign) {
+  scan.notes.push_back("the values that are read describe one circle, which this scan is not");
+  refuse_projections(scan, fmt::format("only a single circular scan is read from these files, and {}", sign.quoted()));
 }
 
 void require_agreement(double a, std::string_view a_origin, double b, std::string_view b_origin) {

@@ -38,6 +38,8 @@ void state_even_angles(ScanDescription& scan, double start_deg, double step_deg,
 void not_applied(ScanDescription& scan, std::string_view correction, const Field& field, double neutral = 0);
 /// For a scan that can be described, but would come out wrong.
 void refuse_projections(ScanDescription& scan, const std::string& reason);
+/// For a scan that `sign` shows to be a helix or a stack, with a note for those who name the projections themselves.
+void refuse_path(ScanDescription& scan, const Field& sign);
 
 /// Throws unless two files' values of one quantity agree, as far as their rounding allows.
 void require_agreement(double a, std::string_view a_origin, double b, std::string_view b_origin);

@@ -111,10 +111,10 @@ Parts read_tescan(const Path& file) {
   const std::string prefix = base_name ? base_name.text : "scan_";
   state_projections(scan, folder, prefix);
   state_references(scan, settings, folder);
-  const Field sections = settings.acquisition("nr of sections"), mode = settings.acquisition("Vertical mode");
-  if (const bool helix = contains(lower_case(mode.text), "heli"); helix || sections.number_or(1) > 1)
-    refuse_projections(scan, fmt::format("only one circular scan is read from Tescan's settings, and {}",
-                                         (helix ? mode : sections).quoted()));
+  if (const Field sections = settings.acquisition("nr of sections"); sections.number_or(1) > 1)
+    refuse_path(scan, sections);
+  if (const Field mode = settings.acquisition("Vertical mode"); contains(lower_case(mode.text), "heli"))
+    refuse_path(scan, mode);
   return {{prefix, std::move(scan)}};
 }
 
