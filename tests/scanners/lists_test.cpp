@@ -83,7 +83,8 @@ TEST(ShiftList, IsInArrayOrderUnlessItsHeaderSaysOtherwise) {
   for (const char* text : {"1.5 -2\n0 0.25\n", "0,1.5,-2\n1,0,0.25\n", "x;y\n-2;1,5\n0,25;0\n",
                            "# view dx dy\n0 -2 1.5\n1 0.25 0\n", "row_shift,column_shift\n1.5,-2\n0,0.25\n"})
     EXPECT_THAT(shifts_in(text), ElementsAre(Shift{1.5, -2}, Shift{0, 0.25})) << text;
-  EXPECT_THAT([] { shifts_in("1\n2\n"); }, throws_with("two numbers"));
+  for (const char* text : {"1\n2\n", "view,row\n0,0.5\n1,1.5\n", "0 0.5\n1 0.5\n2 0.5\n3 0.5\n"})
+    EXPECT_THAT([&] { shifts_in(text); }, throws_with("two numbers")) << text;
   EXPECT_THAT([] { shifts_in("x (mm),y (mm)\n1.5,2\n"); }, throws_with("pixels"));
 }
 

@@ -30,6 +30,7 @@ class Folder {
   }
 
   std::filesystem::path write(const std::string& name, const std::string& text) const {
+    std::filesystem::remove(path / name);  // ext4 waits for the disk when a file is overwritten.
     std::ofstream(path / name, std::ios::binary) << text;
     return path / name;
   }

@@ -53,9 +53,9 @@ bool has_decimal_commas(std::span<const Line> lines) {
   return std::ranges::adjacent_find(decimals, uneven) == decimals.end();
 }
 
-/// Judged on the last line, which is no header.
+/// Judged on a line well down the file, which is neither a header nor a footer.
 char separator_of(std::span<const Line> lines) {
-  const std::string_view line = lines.back().text;
+  const std::string_view line = lines[lines.size() * 3 / 4].text;
   for (const char separator : {';', '\t'})
     if (line.find(separator) != line.npos) return separator;
   for (std::size_t i = 0; i < line.size(); ++i)
@@ -203,7 +203,9 @@ std::vector<Shift> shifts_in(const Table& table, bool columns_first) {
   const Column* columns =
       table.headed(std::array<std::string_view, 7>{"x", "dx", "u", "column", "columns", "col", "horizontal"});
   const Column* rows = table.headed(std::array<std::string_view, 6>{"y", "dy", "v", "row", "rows", "vertical"});
-  const std::vector<const Column*> values = table.values(2);
+  // Two columns may be an index and half a shift, though a few shifts may count up by chance.
+  const bool few = table.columns[0].numbers.size() < 4 && !table.headed(index_words);
+  const std::vector<const Column*> values = table.values(few ? 2 : 1);
   if (!columns || !rows || columns == rows) {
     if (values.size() != 2)
       fail("{}: a shift is two numbers, and this has {}; head them 'row' and 'column'", table.first_line,
