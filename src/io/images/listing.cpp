@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <map>
 
 #include "core/fail.hpp"
@@ -26,14 +27,19 @@ std::string_view take_number(std::string_view& text) {
 }
 
 struct NumberedName {
-  std::string pattern;  ///< With a zero for each run of digits.
-  std::vector<Index> numbers;
+  std::string pattern;         ///< With a zero for each run of digits.
+  std::vector<Index> numbers;  ///< A decimal such as 4.80 gives two: itself in millionths, and its fraction.
 };
 
 NumberedName split_numbers(std::string_view name) {
   NumberedName result;
   while (!name.empty()) {
     if (is_digit(name[0])) {
+      if (result.pattern.ends_with("0.") && result.numbers.back() < 1'000'000) {
+        double fraction = 0;
+        std::from_chars(name.begin() - 1, name.end(), fraction, std::chars_format::fixed);
+        result.numbers.back() = std::llround((result.numbers.back() + fraction) * 1e6);
+      }
       const std::string_view digits = take_number(name);
       std::from_chars(digits.begin(), digits.end(), result.numbers.emplace_back());
       result.pattern += '0';
@@ -151,7 +157,7 @@ std::optional<std::string> numbering_gap(const Paths& files) {
   std::optional<std::string> gap;
   for (const std::vector<Index>& rise : rises) {
     const Index step = counting_step(rise);
-    // Where several numbers change, one that repeats is the whole part of an angle or a time.
+    // Where several numbers change, one that repeats is part of a date or a time.
     if (step == 0 || (rises.size() > 1 && std::ranges::count(rise, 0) > 0)) continue;
     const auto odd = std::ranges::find_if(rise, [&](Index each) { return each != step; });
     if (odd == rise.end()) return {};

@@ -124,7 +124,7 @@ void Destination::check_folder(const Paths& doomed) const {
     const bool clashes = holds_slices() ? stem.starts_with(prefix_) && is_number(stem.substr(prefix_.size())) &&
                                               entry.extension() == (format_ == Format::raw_slices ? ".raw" : ".tif")
                                         : is_number(name) || name.starts_with(".z") || name == "zarr.json";
-    if (clashes && !going.contains(entry)) refuse_foreign(entry);
+    if ((clashes || name == raw_slices_header) && !going.contains(entry)) refuse_foreign(entry);
   }
 }
 

@@ -187,7 +187,7 @@ class OwnedOutput final : public Output {
   }
 
   bool keep() override {
-    if (!finished_ && std::ranges::any_of(writer_.record.checksums(slices()), std::identity{})) kept_ = true;
+    if (writer_.record.job() && std::ranges::any_of(writer_.record.checksums(slices()), std::identity{})) kept_ = true;
     return kept_;
   }
 
@@ -204,6 +204,8 @@ class OwnedOutput final : public Output {
     for (const auto& [from, to] : staged_) move_file(from, to);
     if (!finished_) destination().move_into_place();
     folder_.clear();
+    folder_.release();
+    kept_ = false;
   }
 
   bool was_finished() const override { return finished_; }

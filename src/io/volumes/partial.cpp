@@ -44,15 +44,18 @@ PartialFolder::PartialFolder(Path folder, const Path& output) : folder_(std::mov
     refuse_second_writer(output);
 }
 
-PartialFolder::~PartialFolder() {
+void PartialFolder::release() noexcept {
+  if (!lock_) return;
   std::error_code ignored;
-  if (std::distance(fs::directory_iterator(folder_, ignored), {}) != 1) return;
-  fs::remove(lock_->path(), ignored);
+  fs::directory_iterator entry(folder_, ignored), end;
+  const bool bare = entry != end && entry.increment(ignored) == end;
+  if (bare) fs::remove(lock_->path(), ignored);
   lock_.reset();  // NFS keeps an open file in its folder.
-  fs::remove(folder_, ignored);
+  if (bare) fs::remove(folder_, ignored);
 }
 
 void PartialFolder::clear() const noexcept {
+  if (!lock_) return;
   std::error_code ignored;
   fs::remove(folder_ / "record", ignored);  // First, so that what is left of the rest is never taken up.
   for (fs::directory_iterator entry(folder_, ignored), end; entry != end; entry.increment(ignored))

@@ -18,14 +18,15 @@ class PartialFolder {
   PartialFolder(Path folder, const Path& output);
   PartialFolder(const PartialFolder&) = delete;
   PartialFolder& operator=(const PartialFolder&) = delete;
-  /// Removes the folder if nothing but the lock is in it.
-  ~PartialFolder();
+  ~PartialFolder() { release(); }
 
   /// Throws if the constructor would, and changes nothing.
   static void check_free(const Path& folder, const Path& output);
 
   /// Removes all but the lock.
   void clear() const noexcept;
+  /// Lets others in, and removes the folder if nothing but the lock is in it. `clear` does nothing afterwards.
+  void release() noexcept;
 
  private:
   Path folder_;
