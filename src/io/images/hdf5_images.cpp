@@ -33,7 +33,8 @@ Array undo(H5Z_filter_t filter, const Array& stored, Index bytes, Index element_
     if (uncompress(plain.as<Bytef>(), &size, stored.as<Bytef>(), stored.bytes()) != Z_OK) return {};
   } else if (filter == zstd_filter) {
     size = ZSTD_decompress(plain.data, bytes, stored.data, stored.bytes());
-  } else if ((size = stored.bytes()) == bytes) {  // Shuffling puts every element's first byte first, and so on.
+  } else {  // Shuffling puts every element's first byte first, and so on.
+    if (stored.bytes() != bytes) return {};
     const Shape shape{1, element_size, bytes / element_size};
     copy_elements({plain.data, DType::uint8, shape, {0, 1, element_size}}, {stored.data, DType::uint8, shape});
   }

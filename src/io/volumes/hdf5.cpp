@@ -25,10 +25,14 @@ class Hdf5Store final : public BlockStore {
  public:
   Hdf5Store(const Path& file, const Label& label) : BlockStore(file, label, ""), label_(label) {}
 
+  // The library would empty a file that is being resumed, so that one gets a copy of the header.
   void create() override {
-    if (std::filesystem::exists(file_)) return;
-    const Index start = write_header();
-    if (start != block_start(File(file_))) fail("this HDF5 library did not put the voxels last in {}", file_.string());
+    const Path fresh = Path(file_) += ".new";
+    const Index start = write_header(fresh);
+    if (start != block_start(File(fresh))) fail("this HDF5 library did not put the voxels last in {}", file_.string());
+    if (!std::filesystem::exists(file_)) return move_file(fresh, file_);
+    BlockStore(file_, label_, File(fresh).head(start)).create();
+    std::filesystem::remove(fresh);
   }
 
  private:
@@ -74,7 +78,7 @@ class Hdf5Store final : public BlockStore {
   }
 
   /// Returns where the voxels start.
-  Index write_header() const {
+  Index write_header(const Path& path) const {
     const Hdf5Lock lock;
     const Hdf5Handle access(H5Pcreate(H5P_FILE_ACCESS)), properties(H5Pcreate(H5P_DATASET_CREATE));
     H5Pset_file_locking(*access, false, true);
@@ -83,7 +87,7 @@ class Hdf5Store final : public BlockStore {
     H5Pset_alloc_time(*properties, H5D_ALLOC_TIME_EARLY);
     H5Pset_fill_time(*properties, H5D_FILL_TIME_NEVER);
     H5Pset_obj_track_times(*properties, false);
-    const Hdf5Handle type = type_of(dtype_), file(H5Fcreate(file_.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, *access));
+    const Hdf5Handle type = type_of(dtype_), file(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, *access));
     check(*file);
     set(*file, "record", label_.mark());
     const std::vector<hsize_t> extent(shape_.begin(), shape_.end());

@@ -20,8 +20,8 @@ std::string description_of(const Label& label, Index images) {
   std::string text = "ImageJ=1.11a\n";
   if (images > 1) text += fmt::format("images={0}\nslices={0}\nloop=false\n", images);
   const auto &voxel = label.voxel(), &offset = label.offset();
-  text += fmt::format("unit={}\nspacing={}\nxorigin={}\nyorigin={}\nzorigin={}\n", label.unit(), voxel[0],
-                      0 - offset[2] / voxel[2], 0 - offset[1] / voxel[1], 0 - offset[0] / voxel[0]);
+  text += fmt::format("unit={}\nspacing={}\nxorigin={:.12g}\nyorigin={:.12g}\nzorigin={:.12g}\n", label.unit(),
+                      voxel[0], 0 - offset[2] / voxel[2], 0 - offset[1] / voxel[1], 0 - offset[0] / voxel[0]);
   // ImageJ calibrates only these two types.
   if (label.mapping && (label.dtype == DType::uint8 || label.dtype == DType::uint16))
     text +=
@@ -32,10 +32,12 @@ std::string description_of(const Label& label, Index images) {
 /// Pixels per unit of length, as the closest continued fraction whose terms stay below 2^31.
 void append_resolution(std::string& bytes, double voxel) {
   std::array<double, 2> ratio{1, 0}, before{0, 1};
-  for (double rest = std::clamp(1 / voxel, 1e-9, 1e9); std::isfinite(rest); rest = 1 / (rest - std::floor(rest))) {
+  double rest = std::clamp(1 / voxel, 1e-9, 1e9);
+  while (std::isfinite(rest)) {
     const std::array next{std::floor(rest) * ratio[0] + before[0], std::floor(rest) * ratio[1] + before[1]};
     if (std::max(next[0], next[1]) >= 0x1p31) break;
     before = std::exchange(ratio, next);
+    rest = 1 / (rest - std::floor(rest));
   }
   for (const double term : ratio) append<std::uint32_t>(bytes, term);
 }
