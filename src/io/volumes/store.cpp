@@ -34,7 +34,10 @@ void BlockStore::read(Index slice, Range rows, void* to) const {
 // Closing after each write is what shows it to other machines on a network file system.
 void BlockStore::write(Index slice, Range rows, const void* from) const {
   File file(file_, O_WRONLY);
-  file.write(offset_of(file, slice, rows.begin), rows.size() * row_bytes(), from);
+  if (const std::scoped_lock lock(mutex_); !map_) map_.emplace(file_);
+  const Index offset = offset_of(file, slice, rows.begin), bytes = rows.size() * row_bytes();
+  // A map costs twice the work, so it takes several threads to gain from one.
+  if (thread_count() < 4 || !map_->write(offset, bytes, from)) file.write(offset, bytes, from);
   file.close();
 }
 

@@ -1,8 +1,11 @@
 // The writer of each volume format, and what they share.
 #pragma once
 
+#include <mutex>
+
 #include "io/images/formats.hpp"
 #include "io/volumes/label.hpp"
+#include "io/volumes/ram_disk.hpp"
 #include "voxray/execution.hpp"
 
 namespace voxray {
@@ -66,6 +69,8 @@ class BlockStore : public Store {
 
   std::string header_, trailer_;
   std::pair<Path, std::string> header_file_;
+  mutable std::mutex mutex_;
+  mutable std::optional<RamDiskMap> map_;  ///< Made by the first write.
 };
 
 /// A folder with one numbered file for each slice, each with the same header.
