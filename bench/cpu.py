@@ -18,7 +18,7 @@ OPERATIONS = ("fdk", "project", "adjoint")
 
 
 def inputs(work: Workload) -> dict[str, Any]:
-    """A smooth blob off the axis, and its projections. The toolkits treat the edges of the grid differently."""
+    """A smooth blob off the axis, and its projections."""
     z, y, x = (np.linspace(-1, 1, n, dtype=np.float32) for n in work.volume)
     blob = np.exp(-30 * ((z[:, None, None] - 0.1) ** 2 + (y[:, None] + 0.2) ** 2 + (x - 0.15) ** 2))
     views = vx.Projector(work.geometry, work.grid, device="cpu")(blob)
@@ -81,6 +81,12 @@ def time_rtk(work: Workload, operation: str, data: Any) -> tuple[float, Any]:
     return time, result if forward else result[::-1].transpose(1, 0, 2)
 
 
+def difference(got: Any, want: Any) -> float:
+    """Relative L2, without the outermost elements: RTK's rays stop at the centres of the outermost voxels."""
+    inside = (slice(1, -1),) * 3
+    return float(np.linalg.norm((got - want)[inside]) / np.linalg.norm(want[inside]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=256, help="voxels and pixels each way")
@@ -95,7 +101,7 @@ def main() -> None:
         theirs, want = time_rtk(work, operation, data[operation])
         (ours, got), narrow = best[operation], avx2[operation][0]
         times = (theirs, ours, theirs / ours, narrow, theirs / narrow)
-        print_row([operation, *map(figure, times), f"{np.linalg.norm(got - want) / np.linalg.norm(want):.1e}"])
+        print_row([operation, *map(figure, times), f"{difference(got, want):.1e}"])
 
 
 if __name__ == "__main__":

@@ -60,6 +60,10 @@ class Plans : public OnEachDevice {
       const Array want = operation.reference(given, noise(shape, 1));
       for (const DType dtype : {DType::float32, DType::float64})
         expect_right(operation, scene_of(given), noise(shape, 1, dtype), want);
+      const Array input = noise(shape, 1, DType::float64);
+      EXPECT_LE(relative_error(operation.run(device(), scene_of(given), input, {.plain = true}), want),
+                tolerance(input.dtype))
+          << operation.name << " through the plain plans";
     }
   }
 
@@ -108,6 +112,7 @@ TEST_P(Plans, TakeBlocksOfViewsStridesAndTheLeastScratch) {
     expect_right(operation, scene_of(given), input, want, {.least_scratch = true});
     accumulate(want, start);
     SCOPED_TRACE("Write::add");
+    expect_right(operation, scene_of(given), input, want, {.views_per_run = 3, .added_to = start, .plain = true});
     expect_right(operation, scene_of(given), input, want, {.least_scratch = true, .added_to = start});
   });
 }

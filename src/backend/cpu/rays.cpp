@@ -59,13 +59,17 @@ struct Path {
   T position[3], step[3];
   int stride[3];
   int offset = 0, offset_step = 0;
+  T length = 0;  ///< From sample to sample, in mm.
 
-  HWY_INLINE Path(const plain::Samples& samples, const Brick<T>& brick) {
+  Path() = default;
+
+  HWY_INLINE Path(const plain::Samples& samples, const Brick<T>& brick, Vec3 voxel) {
     const auto [zs, ys, xs] = brick.box;
     const Interval n = samples.between(plain::point_at(zs.begin - 1, ys.begin - 1, xs.begin - 1),
                                        plain::point_at(zs.end, ys.end, xs.end));
     if (!(n.low <= n.high)) return;
     const int count = static_cast<int>(n.high - n.low) + 1;
+    length = static_cast<T>(norm(samples.stride * voxel));
     begin = -(count / 2);
     end = begin + count;
     const Vec3 middle = samples.first + (n.low - begin) * samples.stride -
@@ -158,7 +162,7 @@ class Rays {
     return {Range{std::max(reached.begin, rows.begin), reached.end}, plain::pixels_in(seen.columns, scene.columns)};
   }
 
-  /// Calls `visit(row, column, path, mm from sample to sample)` for the rays in `rows` that cross the brick.
+  /// Calls `visit(row, column, path)` for the rays in `rows` that cross the brick.
   template <class T, class Visit>
   HWY_FLATTEN void trace(Index view, Range all_rows, const Brick<T>& brick, const Visit& visit) const {
     constexpr Index strip = 64;
@@ -166,10 +170,11 @@ class Rays {
     const Optics optics = scene.optics;
     const auto [rows, columns] = pixels(view, brick.box, all_rows);
     std::array<Ray, strip> top;
+    std::array<Path<T>, strip> paths;
     for (Index first = columns.begin; first < columns.end; first += strip) {
       const Index count = std::min(strip, columns.end - first);
       for (Index i = 0; i < count; ++i) top[i] = ray_through(pose, optics, 0, static_cast<double>(first + i));
-      for (Index row = rows.begin; row < rows.end; ++row)
+      for (Index row = rows.begin; row < rows.end; ++row) {
         for (Index i = 0; i < count; ++i) {
           const Vec3 down = static_cast<double>(row) * pose.v;
           const Ray ray = optics == Optics::parallel ? Ray{top[i].from + down, top[i].along}
@@ -177,9 +182,12 @@ class Rays {
           const plain::Samples samples = sampling_.kind == Sampling::Kind::joseph
                                              ? plain::Joseph{}(ray, optics)
                                              : plain::Interpolated{scene.anchor, sampling_.step}(ray, optics);
-          const Path<T> path(samples, brick);
-          if (path.begin < path.end) visit(row, first + i, path, static_cast<T>(norm(samples.stride * scene.voxel)));
+          paths[i] = Path<T>(samples, brick, scene.voxel);
         }
+        // A loop of its own, so that the paths' divisions overlap.
+        for (Index i = 0; i < count; ++i)
+          if (paths[i].begin < paths[i].end) visit(row, first + i, paths[i]);
+      }
     }
   }
 
@@ -233,13 +241,12 @@ class RayProjection final : public Projection {
     const Brick<T> brick(box, scratch);
     brick.for_each_row(volume, [](T* own, const T* given, Index count) { std::copy_n(given, count, own); });
     for (Index view = views.begin; view < views.end; ++view)
-      rays_.trace(first_view + view, pixels[1], brick,
-                  [&](Index row, Index column, const Path<T>& path, T length) HWY_ATTR {
-                    const T sum = path.axes == 1   ? sum_along<1>(path, brick.middle)
-                                  : path.axes == 2 ? sum_along<2>(path, brick.middle)
-                                                   : sum_along<3>(path, brick.middle);
-                    projections(view, row, column) += sum * length;
-                  });
+      rays_.trace(first_view + view, pixels[1], brick, [&](Index row, Index column, const Path<T>& path) HWY_ATTR {
+        const T sum = path.axes == 1   ? sum_along<1>(path, brick.middle)
+                      : path.axes == 2 ? sum_along<2>(path, brick.middle)
+                                       : sum_along<3>(path, brick.middle);
+        projections(view, row, column) += sum * path.length;
+      });
   }
 
   Rays rays_;
@@ -271,16 +278,15 @@ class RayAdjoint final : public Backprojection {
 
  private:
   void add_view(const Span<const T>& projections, Index image, Index view, const Brick<T>& brick) const {
-    rays_.trace(view, {0, projections.rows}, brick,
-                [&](Index row, Index column, const Path<T>& path, T length) HWY_ATTR {
-                  const T value = projections(image, row, column) * length;
-                  if (path.axes == 1)
-                    spread_along<1>(path, value, brick.middle);
-                  else if (path.axes == 2)
-                    spread_along<2>(path, value, brick.middle);
-                  else
-                    spread_along<3>(path, value, brick.middle);
-                });
+    rays_.trace(view, {0, projections.rows}, brick, [&](Index row, Index column, const Path<T>& path) HWY_ATTR {
+      const T value = projections(image, row, column) * path.length;
+      if (path.axes == 1)
+        spread_along<1>(path, value, brick.middle);
+      else if (path.axes == 2)
+        spread_along<2>(path, value, brick.middle);
+      else
+        spread_along<3>(path, value, brick.middle);
+    });
   }
 
   Rays rays_;
