@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
+
 from rows import CONE_1024
 from timing import figure, median_ms, print_header, print_row
 
