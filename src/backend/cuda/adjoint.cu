@@ -204,6 +204,7 @@ struct General : JosephAdjoint {
   using Element = float4;
   using Pack = PackRays<Element>;
   static constexpr int height = Z, blocks = Blocks;
+  static constexpr int rows_at_once = 3;  // Usually all there are; those past the reach get no weight.
 
   static Packed layout(const Scene& scene) { return packed_layout<Element>(scene.columns, scene.rows); }
 
@@ -215,8 +216,10 @@ struct General : JosephAdjoint {
       return Extent{from + static_cast<int>(floorf(bounds.low - beyond)),
                     from + static_cast<int>(bounds.high + beyond + 1)};
     };
-    view.patch = make_patch<Element>(job.staging.images, pixels(shadow.columns, view.arc_pitch, view.column),
-                                     pixels(shadow.rows, view.arc_lift, view.row), job.staging.room, 1);
+    Extent rows = pixels(shadow.rows, view.arc_lift, view.row);
+    rows.last += rows_at_once - 1;
+    view.patch = make_patch<Element>(job.staging.images, pixels(shadow.columns, view.arc_pitch, view.column), rows,
+                                     job.staging.room, 1);
   }
 
   __device__ static void add(float (&sum)[Z], const BrickJob& /*job*/, const BrickView& shared, const Table& /*table*/,
@@ -244,45 +247,16 @@ struct General : JosephAdjoint {
       const float3 miss{du * per_column.x, du * per_column.y, du * per_column.z};
       unsigned address = line;
 #pragma unroll 1
-      for (float dv = first_dv; dv < row_reach; dv += 1, address += chunk_bytes) {
-        const auto pixel = read_shared<float4>(address);
-        const auto hat = [&](float at, float slope, float inverse) {
-          return __saturatef(fmaf(-fabsf(fmaf(dv, slope, at)), inverse, 1));
-        };
-        total = fmaf(hat(miss.x, per_row.x, pixel.x) * hat(miss.y, per_row.y, pixel.y),
-                     hat(miss.z, per_row.z, pixel.z) * pixel.w, total);
-      }
-    }
-    return total;
-  }
-};
-
-/// The same for one slice on one row, from global memory: only the z component of R x D is left.
-struct Planar : JosephAdjoint {
-  using Element = float4;
-  using Pack = PackRays<Element>;
-  static constexpr int height = 1, blocks = 4;
-  static constexpr bool stages = false, samples = true;
-
-  static Packed layout(const Scene& scene) { return packed_layout<Element>(scene.columns, 1); }
-
-  __host__ __device__ static void survey(BrickView& view, const BrickJob& job, const Pose& pose, Vec3 middle,
-                                         double depth) {
-    find_reach(view, job, pose, middle, depth, height);
-    view.scale *= view.b.z;
-  }
-
-  __device__ static float sample(const BrickJob& job, const Span<const float>& views, const BrickView& view, int image,
-                                 float dx, float dy, float /*dz*/) {
-    const float spot = view.land(false, dx, dy).column, reach = view.arc_pitch, miss = view.scale * view.depth(dx, dy);
-    const Split left = split_down(spot - reach + 1);
-    const auto* pixels = reinterpret_cast<const float2*>(job.staging.images.image(image));
-    unsigned column = left.index() + view.column;
-    float total = 0;
-#pragma unroll 1
-    for (float du = __uint_as_float(left.whole) - magic - spot; du < reach; du += 1, ++column) {
-      const float2 pixel = column < static_cast<unsigned>(views.columns) ? __ldg(pixels + (2 * column + 1)) : float2{};
-      total = fmaf(__saturatef(fmaf(-fabsf(du * miss), pixel.x, 1)), pixel.y, total);
+      for (float dv = first_dv; dv < row_reach; dv += rows_at_once, address += rows_at_once * chunk_bytes)
+#pragma unroll
+        for (int j = 0; j < rows_at_once; ++j) {
+          const auto pixel = read_shared<float4>(address + j * chunk_bytes);
+          const auto hat = [&](float at, float slope, float inverse) {
+            return __saturatef(fmaf(-fabsf(fmaf(dv + j, slope, at)), inverse, 1));
+          };
+          total = fmaf(hat(miss.x, per_row.x, pixel.x) * hat(miss.y, per_row.y, pixel.y),
+                       hat(miss.z, per_row.z, pixel.z) * pixel.w, total);
+        }
     }
     return total;
   }
@@ -292,11 +266,10 @@ struct Planar : JosephAdjoint {
 
 std::unique_ptr<Backprojection> joseph_adjoint_bricks(CudaQueue& queue, const Scene& scene, Index views,
                                                       Index scratch_bytes) {
-  if (is_planar(scene) && scene.optics != Optics::arc) return brick_plan<Planar>(queue, scene, views, scratch_bytes);
   if (steps_level(scene))
     return brick_plan<Upright<64, 2>, Upright<16, 3>, Upright<1, 4>>(queue, scene, views, scratch_bytes);
   if (scene.optics == Optics::arc) return nullptr;
-  return brick_plan<General<16, 3>, General<4, 3>, General<1, 4>>(queue, scene, views, scratch_bytes);
+  return brick_plan<General<8, 3>, General<1, 4>>(queue, scene, views, scratch_bytes);
 }
 
 }  // namespace voxray::cuda

@@ -60,15 +60,8 @@ struct Direct : BrickMethod {
   }
 };
 
-/// The one slice lies on the one row.
-struct Planar : Direct {
-  __device__ static float sample(const BrickJob& job, const Span<const float>& views, const BrickView& view, int image,
-                                 float dx, float dy, float /*dz*/) {
-    const Landing spot = view.land(job.arc(), dx, dy);
-    const Split across = split_down(spot.column);
-    const int column = across.index() + view.column;
-    return weight(job, view, spot.nearness) * interpolate(&views(image, 0, column), column, views.columns, across.rest);
-  }
+struct TallDirect : Direct {
+  static constexpr int height = 4;
 };
 
 template <int Z, int Blocks>
@@ -132,13 +125,13 @@ struct General : Staged<Z, Blocks> {
 
 std::unique_ptr<Backprojection> voxel_driven_bricks(CudaQueue& queue, const Scene& scene, Index views,
                                                     Index scratch_bytes) {
-  if (is_planar(scene)) return brick_plan<Planar>(queue, scene, views, scratch_bytes);
   if (scene.kind != SceneClass::general)
-    return brick_plan<Upright<64, 2>, Upright<32, 3>, Upright<16, 4>, Direct>(queue, scene, views, scratch_bytes);
+    return brick_plan<Upright<64, 2>, Upright<32, 3>, Upright<16, 4>, TallDirect, Direct>(queue, scene, views,
+                                                                                          scratch_bytes);
   const auto is_ordinary = [](const Pose& pose) { return pose.weight > 1e-20 && pose.weight < 1e20; };
   if (scene.optics == Optics::arc || scene.single_fan || !std::ranges::all_of(scene.poses, is_ordinary))
-    return brick_plan<Direct>(queue, scene, views, scratch_bytes);
-  return brick_plan<General<32, 3>, General<8, 4>, Direct>(queue, scene, views, scratch_bytes);
+    return brick_plan<TallDirect, Direct>(queue, scene, views, scratch_bytes);
+  return brick_plan<General<32, 3>, General<8, 4>, TallDirect, Direct>(queue, scene, views, scratch_bytes);
 }
 
 }  // namespace voxray::cuda

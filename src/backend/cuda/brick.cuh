@@ -10,6 +10,13 @@ namespace voxray::cuda {
 inline constexpr int brick_width = 16, brick_threads = brick_width * brick_width;
 inline constexpr float brick_half_width = (brick_width - 1) / 2.F;
 
+/// A thread's (x, y). Half a warp is a square of 4 x 4, which casts the narrowest shadow, and so meets the fewest
+/// banks.
+__device__ inline int2 place_in_brick() {
+  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+  return {warp % 2 * 8 + lane / 16 * 4 + lane % 4, warp / 2 * 4 + lane / 4 % 4};
+}
+
 /// Numbers the tiles of a volume so that those in flight together form a square, and read the same parts of a view.
 struct Tiling {
   static constexpr unsigned strip = 16;

@@ -77,15 +77,17 @@ __device__ __noinline__ void add_plainly(const Plain& plain, const BrickView* vi
   }
 }
 
-template <class Method>
-__device__ float sum_of_samples(const BrickJob& job, const typename Method::Plain& plain, const BrickView* views,
-                                float dx, float dy, float dz) {
-  float sum = 0;
-#pragma unroll 4
-  for (int k = 0; k < job.views; ++k)
-    if (views[k].patch.flags == Patch::too_large)
-      sum += Method::sample(job, plain.projections, views[k], k, dx, dy, dz);
-  return sum;
+/// Adds the views that are not staged to voxels from `dz` up.
+template <class Method, int Z>
+__device__ void add_samples(float (&sum)[Z], const BrickJob& job, const typename Method::Plain& plain,
+                            const BrickView* views, float dx, float dy, float dz) {
+#pragma unroll(Z == 1 ? 4 : 1)
+  for (int k = 0; k < job.views; ++k) {
+    if (views[k].patch.flags != Patch::too_large) continue;
+    const BrickView view = views[k];
+#pragma unroll
+    for (int i = 0; i < Z; ++i) sum[i] += Method::sample(job, plain.projections, view, k, dx, dy, dz + i);
+  }
 }
 
 /// `plain` holds the volume and the views as they came, and adds.
@@ -96,10 +98,8 @@ __global__ void __launch_bounds__(brick_threads, Method::blocks)
   __shared__ uint4 view_memory[most_brick_views * sizeof(BrickView) / sizeof(uint4)];
   __shared__ typename Method::Table tables[2];
   auto* views = reinterpret_cast<BrickView*>(view_memory);
-  // Half a warp is a square of 4 x 4 columns, which casts the narrowest shadow, and so meets the fewest banks.
-  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-  const int x = warp % 2 * 8 + lane / 16 * 4 + lane % 4, y = warp / 2 * 4 + lane / 4 % 4;
-  const float dx = x - brick_half_width, dy = y - brick_half_width;
+  const auto [x, y] = place_in_brick();
+  const float dx = x - brick_half_width, dy = y - brick_half_width, lowest = -(Method::height - 1) / 2.F;
   const int3 brick = job.tiling.tile(blockIdx.x);
   const Stager<brick_threads> stager(job.staging, boxes);
 
@@ -123,7 +123,7 @@ __global__ void __launch_bounds__(brick_threads, Method::blocks)
       if (k >= 0 && views[k].line_bytes > 0) Method::add(sum, job, views[k], tables[k & 1], dx, dy);
     }
   } else {
-    sum[0] = sum_of_samples<Method>(job, plain, views, dx, dy, 0);
+    add_samples<Method>(sum, job, plain, views, dx, dy, lowest);
   }
 
   const int3 first{brick.x * brick_width + x, brick.y * brick_width + y, brick.z * Method::height};
@@ -137,9 +137,11 @@ __global__ void __launch_bounds__(brick_threads, Method::blocks)
     if (i < height && !job.add) *voxel = sum[i];
   }
   if constexpr (Method::samples)
-    for (int i = 0; i < height && any_sampled; ++i)
-      atomicAdd(&plain.volume(first.z + i, first.y, first.x),
-                sum_of_samples<Method>(job, plain, views, dx, dy, i - (Method::height - 1) / 2.F));
+    for (int i = 0; i < height && any_sampled; ++i) {
+      float rest[1] = {};
+      add_samples<Method>(rest, job, plain, views, dx, dy, lowest + i);
+      atomicAdd(&plain.volume(first.z + i, first.y, first.x), rest[0]);
+    }
   if (any_plain) add_plainly(plain, views, plain_flags, first, height);
 }
 

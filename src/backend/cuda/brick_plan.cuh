@@ -91,14 +91,15 @@ std::unique_ptr<Backprojection> brick_plan(CudaQueue& queue, const Scene& scene,
     using Next = std::tuple_element_t<0, std::tuple<Shorter...>>;
     // A view costs a thread about as much as six more voxels.
     const auto cost = [&](Index height) { return ceil_div(scene.volume[0], height) * (height + 6); };
-    suits =
-        suits && cost(Method::height) < cost(Next::height) && (Next::height == 1 || fills(card, job.tiling.count()));
+    suits = suits && cost(Method::height) < cost(Next::height) &&
+            (Next::height == 1 || !Next::stages || fills(card, job.tiling.count()));
   }
   if (suits && Method::stages) {
     const Fit fit(job.staging.room, sample_patches<Method>(scene, job), card, Method::blocks,
                   most_brick_views * sizeof(BrickView) + 2 * sizeof(typename Method::Table));
     job.staging.room = fit.room;
-    suits = fit.held >= (sizeof...(Shorter) > 1 ? 0.98 : 0.7);
+    // What does not fit is slow, but the last that stages is still better than none.
+    suits = fit.held >= (((Shorter::stages && Shorter::height > 1) || ...) ? 0.98 : 0.7);
   }
   if (suits) return std::make_unique<BrickBackprojection<Method>>(queue, scene, job, views, scratch_bytes);
   if constexpr (sizeof...(Shorter) > 0) return brick_plan<Shorter...>(queue, scene, views, scratch_bytes);

@@ -42,14 +42,6 @@ bool slices_lie_on_rows(const Scene& scene) {
   return std::abs(first - std::rint(first)) + std::abs(pose.to_b.z - 1) * static_cast<double>(scene.volume[0]) < 1e-7;
 }
 
-bool is_planar(const Scene& scene) {
-  const auto lies_level = [](const Pose& pose) {
-    return std::abs(pose.origin.z) + std::abs(pose.row0) < 1e-9 && pose.u.z == 0 && pose.w.z == 0 &&
-           norm(level(pose.v)) == 0;
-  };
-  return scene.volume[0] == 1 && scene.rows == 1 && std::ranges::all_of(scene.poses, lies_level);
-}
-
 unsigned major_axes(const Scene& scene, const Pose& pose) {
   const bool steep = !(steepest(scene, pose) < 0.707);
   const unsigned possible = steep ? 7 : 3;
@@ -108,7 +100,8 @@ std::unique_ptr<Backprojection> CudaQueue::backprojection(const Scene& scene, Sa
   std::unique_ptr<Backprojection> plan;
   if (dtype == DType::float32 && sampling.kind != Sampling::Kind::interpolated) {
     const auto bricks = sampling.kind == Sampling::Kind::joseph ? joseph_adjoint_bricks : voxel_driven_bricks;
-    plan = stacked_tiles(*this, scene, sampling.kind, views, scratch_bytes);
+    plan = planar_squares(*this, scene, sampling.kind, views, scratch_bytes);
+    if (!plan) plan = stacked_tiles(*this, scene, sampling.kind, views, scratch_bytes);
     if (!plan) plan = bricks(*this, scene, views, scratch_bytes);
   }
   return plan ? std::move(plan) : plain_backprojection(*this, scene, sampling, dtype);

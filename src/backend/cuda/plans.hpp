@@ -15,14 +15,14 @@ std::unique_ptr<Backprojection> joseph_adjoint_bricks(CudaQueue& queue, const Sc
 /// Voxel-driven back-projection and Joseph's adjoint, on tensor cores.
 std::unique_ptr<Backprojection> stacked_tiles(CudaQueue& queue, const Scene& scene, Sampling::Kind kind, Index views,
                                               Index scratch_bytes);
+/// The same two, for one slice and one row.
+std::unique_ptr<Backprojection> planar_squares(CudaQueue& queue, const Scene& scene, Sampling::Kind kind, Index views,
+                                               Index scratch_bytes);
 std::unique_ptr<Projection> joseph_tiles(CudaQueue& queue, const Scene& scene, Index scratch_bytes);
 std::unique_ptr<Projection> interpolated_rays(CudaQueue& queue, const Scene& scene, double step, Index scratch_bytes);
 
 /// Each slice lies exactly on a detector row, and the next on the next.
 bool slices_lie_on_rows(const Scene& scene);
-
-/// There is one slice and one row, and every ray runs through the middle of the slice.
-bool is_planar(const Scene& scene);
 
 /// Bit n is clear only when it is certain that no ray of the view has n as its `major_axis`.
 unsigned major_axes(const Scene& scene, const Pose& pose);

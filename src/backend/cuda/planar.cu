@@ -1,0 +1,219 @@
+// Back-projection in two dimensions: one slice, and one row that lies in it. A block owns a square of 16 N x 16 N
+// voxels and a thread owns N x N of them, 16 apart. Rows are short enough to be read through the L1 cache.
+#include "backend/common/span.hpp"
+#include "backend/cuda/brick.cuh"
+#include "backend/cuda/elementwise.cuh"
+#include "backend/cuda/fan.cuh"
+#include "backend/cuda/plans.hpp"
+
+namespace voxray::cuda {
+namespace {
+
+/// A packed row has an element for each column from -1 to the one past the end, which is all zeros.
+struct PlanarJob {
+  float2* packed;
+  const Pose* poses;
+  int views, columns;
+  Optics optics;
+  Vec3 voxel;
+  bool single_fan, add;
+  Span<float> slice;
+};
+
+/// One view, from the middle of a block's square.
+struct alignas(16) SquareView {
+  Form column;  ///< Over the depth, this counts from `first`. Its `z` is the method's scale.
+  float depth_x, depth_y;
+  float reach;  ///< How many columns from its spot a voxel's rays may lie.
+  int first;    ///< An element of the packed row, less `magic_bits`.
+};
+
+__device__ float2 element(const PlanarJob& job, const float2* row, unsigned index) {
+  return __ldg(row + min(index, job.columns + 1U));
+}
+
+/// An element is a pixel, and the step to its right-hand neighbour.
+struct VoxelDriven {
+  __device__ static float2 pack(const PlanarJob& /*job*/, const Span<const float>& rows, Index view, Index column) {
+    const float here = rows.or_zero(view, 0, column);
+    return {here, rows.or_zero(view, 0, column + 1) - here};
+  }
+
+  __device__ static double scale(const PlanarJob& job, const Pose& pose, double depth) {
+    return pose.weight / (job.single_fan ? depth : depth * depth);
+  }
+
+  template <int Count>
+  __device__ static void add(float (&sum)[Count], const PlanarJob& job, const SquareView& view, const float2* row,
+                             const float (&across)[Count], const float (&depth)[Count]) {
+#pragma unroll
+    for (int i = 0; i < Count; ++i) {
+      const float r = reciprocal(depth[i]), weight = view.column.z * r;
+      const Split spot = split_down(across[i], r);
+      const float2 pair = element(job, row, spot.whole + view.first);
+      sum[i] = fmaf(job.single_fan ? weight : weight * r, fmaf(spot.rest, pair.y, pair.x), sum[i]);
+    }
+  }
+};
+
+/// The general method of adjoint.cu, of which only the z component is left. An element is the reciprocal of a ray's
+/// major component, and its pixel times its length from plane to plane.
+struct JosephAdjoint {
+  __device__ static float2 pack(const PlanarJob& job, const Span<const float>& rows, Index view, Index column) {
+    const Ray ray = ray_through(job.poses[view], job.optics, 0, column);
+    const int axis = major_axis(ray.along);
+    return {1 / fabsf(static_cast<float>(ray.along[axis])),
+            rows.or_zero(view, 0, column) * StepLengths(job.poses[view], job.optics, ray, axis, job.voxel)()};
+  }
+
+  __device__ static double scale(const PlanarJob& /*job*/, const Pose& pose, double depth) {
+    return depth * cross(pose.u, pose.w).z;
+  }
+
+  template <int Count>
+  __device__ static void add(float (&sum)[Count], const PlanarJob& job, const SquareView& view, const float2* row,
+                             const float (&across)[Count], const float (&depth)[Count]) {
+    unsigned index[Count];
+    float miss[Count], per_column[Count];
+#pragma unroll
+    for (int i = 0; i < Count; ++i) {
+      const Split left = split_down(fmaf(across[i], reciprocal(depth[i]), 1 - view.reach));
+      index[i] = left.whole + view.first;
+      per_column[i] = view.column.z * depth[i];
+      miss[i] = (1 - view.reach - left.rest) * per_column[i];
+    }
+#pragma unroll 1
+    for (int j = 0; j < 2 * view.reach; ++j)
+#pragma unroll
+      for (int i = 0; i < Count; ++i) {
+        const float2 ray = element(job, row, index[i] + j);
+        sum[i] = fmaf(__saturatef(fmaf(-fabsf(fmaf(j, per_column[i], miss[i])), ray.x, 1)), ray.y, sum[i]);
+      }
+  }
+};
+
+template <class Method>
+struct PackRows {
+  PlanarJob job;
+  Span<const float> rows;
+
+  __device__ void operator()(Index /*unused*/, Index view, Index i) const {
+    job.packed[view * (job.columns + 2) + i] = Method::pack(job, rows, view, i - 1);
+  }
+};
+
+template <class Method>
+__device__ SquareView square_view(const PlanarJob& job, const Pose& pose, Vec3 middle, float half_width) {
+  BrickView view;
+  double depth = 1;
+  // The source is well clear of the slice, so what is not clear is far off the detector.
+  if (relate(view, depth, pose, job.optics, middle, 0) != Sight::clear) return {};
+  const Shadow shadow = shadow_of(view, false, half_width + 1, 0);
+  const float most = fmaxf(-shadow.columns.low, shadow.columns.high);
+  const float slope = fmaxf(fabsf(view.a.x) + most * fabsf(view.depth_x), fabsf(view.a.y) + most * fabsf(view.depth_y));
+  return {{view.a.x, view.a.y, static_cast<float>(Method::scale(job, pose, depth)), view.a.at},
+          view.depth_x,
+          view.depth_y,
+          slope * shadow.nearness.high,
+          static_cast<int>(view.column + 1 - magic_bits)};
+}
+
+template <class Method, int N>
+__global__ void __launch_bounds__(brick_threads) planar_kernel(const __grid_constant__ PlanarJob job) {
+  __shared__ uint4 memory[brick_threads * sizeof(SquareView) / sizeof(uint4)];
+  auto* views = reinterpret_cast<SquareView*>(memory);
+  constexpr float half_width = (N * brick_width - 1) / 2.F;
+  const int2 corner = make_int2(blockIdx.x * N * brick_width, blockIdx.y * N * brick_width), mine = place_in_brick();
+  const Vec3 middle{corner.x + half_width, corner.y + half_width, 0};
+  float sum[N * N] = {};
+  const float2* row = job.packed;
+  for (int first = 0; first < job.views; first += brick_threads) {
+    const int count = min(job.views - first, brick_threads);
+    __syncthreads();
+    if (threadIdx.x < count)
+      views[threadIdx.x] = square_view<Method>(job, job.poses[first + threadIdx.x], middle, half_width);
+    __syncthreads();
+#pragma unroll(N == 1 ? 8 : 2)
+    for (int k = 0; k < count; ++k, row += job.columns + 2) {
+      const SquareView view = views[k];
+      const Form depth_of{view.depth_x, view.depth_y, 0, 1};
+      float across[N * N], depth[N * N];
+#pragma unroll
+      for (int i = 0; i < N * N; ++i) {
+        const float dx = mine.x + i % N * brick_width - half_width, dy = mine.y + i / N * brick_width - half_width;
+        across[i] = view.column(dx, dy);
+        depth[i] = depth_of(dx, dy);
+      }
+      Method::add(sum, job, view, row, across, depth);
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < N * N; ++i) {
+    const int x = corner.x + mine.x + i % N * brick_width, y = corner.y + mine.y + i / N * brick_width;
+    if (x < job.slice.columns && y < job.slice.rows) job.slice(0, y, x) = sum[i] + (job.add ? job.slice(0, y, x) : 0);
+  }
+}
+
+template <class Method>
+class PlanarBackprojection final : public Backprojection {
+ public:
+  PlanarBackprojection(CudaQueue& queue, const Scene& scene, Index views, Index scratch_bytes)
+      : batch_(std::clamp<Index>(scratch_bytes / (Index{sizeof(float2)} * (scene.columns + 2)), 1, views)),
+        poses_(upload_bytes(queue, std::span(scene.poses))),
+        packed_(queue.allocate({batch_, scene.columns + 2, 2}, DType::float32)),
+        job_{.packed = static_cast<float2*>(packed_.data),
+             .columns = static_cast<int>(scene.columns),
+             .optics = scene.optics,
+             .voxel = scene.voxel,
+             .single_fan = scene.single_fan} {}
+
+  void run(Queue& any, ConstArrayView projections, Range views, ArrayView volume, Write write) override {
+    CudaQueue& queue = native(any);
+    const auto squares = [&](int n) {
+      return dim3(ceil_div(volume.shape[2], n * brick_width), ceil_div(volume.shape[1], n * brick_width));
+    };
+    const bool large = fills(queue.card(), Index{squares(2).x} * squares(2).y);
+    PlanarJob job = job_;
+    job.slice = volume;
+    for (const Range batch : equal_parts(views.size(), batch_)) {
+      job.poses = static_cast<const Pose*>(poses_.data) + views.begin + batch.begin;
+      job.views = static_cast<int>(batch.size());
+      job.add = write == Write::add || batch.begin > 0;
+      map(queue, {1, job.views, job.columns + 2}, PackRows<Method>{job, projections.part(0, batch)});
+      launch(queue, large ? planar_kernel<Method, 2> : planar_kernel<Method, 1>,
+             {squares(large ? 2 : 1), brick_threads}, job);
+    }
+  }
+
+ private:
+  Index batch_;
+  Array poses_, packed_;
+  PlanarJob job_;
+};
+
+/// The slice lies in the fan, and no square of it comes near the source or has a very long shadow.
+bool suits(const Scene& scene, const Pose& pose) {
+  if (std::abs(pose.origin.z) + std::abs(pose.row0) > 1e-9 || pose.u.z != 0 || pose.w.z != 0 || pose.v.x != 0 ||
+      pose.v.y != 0)
+    return false;
+  const Vec3 middle{voxray::middle(scene.volume[2]), voxray::middle(scene.volume[1]), 0};
+  const double rim = 4 * brick_width;
+  const double nearest = dot(pose.to_d, middle - pose.origin) - std::abs(pose.to_d.x) * (middle.x + rim) -
+                         std::abs(pose.to_d.y) * (middle.y + rim);
+  const double most_columns_per_voxel = 8;
+  return norm(pose.to_a) < most_columns_per_voxel * (scene.optics == Optics::parallel ? 1 : nearest);
+}
+
+}  // namespace
+
+std::unique_ptr<Backprojection> planar_squares(CudaQueue& queue, const Scene& scene, Sampling::Kind kind, Index views,
+                                               Index scratch_bytes) {
+  if (scene.volume[0] > 1 || scene.rows > 1 || scene.optics == Optics::arc || scene.volume[1] > UINT16_MAX ||
+      !std::ranges::all_of(scene.poses, [&](const Pose& pose) { return suits(scene, pose); }))
+    return nullptr;
+  if (kind == Sampling::Kind::joseph)
+    return std::make_unique<PlanarBackprojection<JosephAdjoint>>(queue, scene, views, scratch_bytes);
+  return std::make_unique<PlanarBackprojection<VoxelDriven>>(queue, scene, views, scratch_bytes);
+}
+
+}  // namespace voxray::cuda
