@@ -97,7 +97,7 @@ template <int Z, int Blocks>
 struct Upright : JosephAdjoint {
   using Element = float;
   using Pack = PackRays<Element>;
-  static constexpr int height = Z, blocks = Blocks, most_lines = 128;
+  static constexpr int height = Z, blocks = Blocks, most_lines = Z > 16 ? 128 : UINT8_MAX;
 
   /// One detector column, in offsets from the brick's middle.
   struct alignas(16) Sheet {
@@ -267,7 +267,7 @@ struct General : JosephAdjoint {
 std::unique_ptr<Backprojection> joseph_adjoint_bricks(CudaQueue& queue, const Scene& scene, Index views,
                                                       Index scratch_bytes) {
   if (steps_level(scene))
-    return brick_plan<Upright<64, 2>, Upright<16, 3>, Upright<1, 4>>(queue, scene, views, scratch_bytes);
+    return brick_plan<Upright<64, 2>, Upright<16, 3>, Upright<4, 3>, Upright<1, 4>>(queue, scene, views, scratch_bytes);
   if (scene.optics == Optics::arc) return nullptr;
   return brick_plan<General<8, 3>, General<1, 4>>(queue, scene, views, scratch_bytes);
 }

@@ -45,10 +45,9 @@ struct Direct : BrickMethod {
     return view.scale * nearness * (job.single_fan ? 1.F : nearness);
   }
 
-  __device__ static float sample(const BrickJob& job, const Span<const float>& views, const BrickView& view, int image,
-                                 float dx, float dy, float dz) {
-    const Landing spot = view.land(job.arc(), dx, dy, dz);
-    const Split across = split_down(spot.column), down = split_down(spot.row);
+  /// Between the pixel at (row, column), from the view's, and the next ones.
+  __device__ static float read(const Span<const float>& views, const BrickView& view, int image, Split down,
+                               Split across) {
     const int column = across.index() + view.column, row = down.index() + view.row;
     const float* pixel = &views(image, row, column);
     const auto in_row = [&](int j) {
@@ -56,12 +55,34 @@ struct Direct : BrickMethod {
       return interpolate(pixel + j * views.row_stride, column, views.columns, across.rest, valid);
     };
     const float upper = in_row(0);
-    return weight(job, view, spot.nearness) * fmaf(down.rest, in_row(1) - upper, upper);
+    return fmaf(down.rest, in_row(1) - upper, upper);
+  }
+
+  template <int Z>
+  __device__ static void sample(float (&sum)[Z], const BrickJob& job, const Span<const float>& views,
+                                const BrickView& view, int image, float dx, float dy, float dz) {
+#pragma unroll
+    for (int i = 0; i < Z; ++i) {
+      const Landing spot = view.land(job.arc(), dx, dy, dz + i);
+      sum[i] = fmaf(weight(job, view, spot.nearness),
+                    read(views, view, image, split_down(spot.row), split_down(spot.column)), sum[i]);
+    }
   }
 };
 
-struct TallDirect : Direct {
-  static constexpr int height = 4;
+struct UprightDirect : Direct {
+  static constexpr int height = 8, blocks = 3;
+
+  __device__ static void sample(float (&sum)[height], const BrickJob& job, const Span<const float>& views,
+                                const BrickView& view, int image, float dx, float dy, float dz) {
+    const Landing spot = view.land(job.arc(), dx, dy);
+    const Split across = split_down(spot.column);
+#pragma unroll
+    for (int i = 0; i < height; ++i) {
+      const Split down = split_down(fmaf(view.b.z * spot.nearness, dz + i, spot.row));
+      sum[i] = fmaf(weight(job, view, spot.nearness), read(views, view, image, down, across), sum[i]);
+    }
+  }
 };
 
 template <int Z, int Blocks>
@@ -126,12 +147,12 @@ struct General : Staged<Z, Blocks> {
 std::unique_ptr<Backprojection> voxel_driven_bricks(CudaQueue& queue, const Scene& scene, Index views,
                                                     Index scratch_bytes) {
   if (scene.kind != SceneClass::general)
-    return brick_plan<Upright<64, 2>, Upright<32, 3>, Upright<16, 4>, TallDirect, Direct>(queue, scene, views,
-                                                                                          scratch_bytes);
+    return brick_plan<Upright<64, 2>, Upright<32, 3>, Upright<16, 4>, UprightDirect, Direct>(queue, scene, views,
+                                                                                             scratch_bytes);
   const auto is_ordinary = [](const Pose& pose) { return pose.weight > 1e-20 && pose.weight < 1e20; };
   if (scene.optics == Optics::arc || scene.single_fan || !std::ranges::all_of(scene.poses, is_ordinary))
-    return brick_plan<TallDirect, Direct>(queue, scene, views, scratch_bytes);
-  return brick_plan<General<32, 3>, General<8, 4>, TallDirect, Direct>(queue, scene, views, scratch_bytes);
+    return brick_plan<Direct>(queue, scene, views, scratch_bytes);
+  return brick_plan<General<32, 3>, General<8, 4>, Direct>(queue, scene, views, scratch_bytes);
 }
 
 }  // namespace voxray::cuda

@@ -6,7 +6,7 @@
 //   Plain, plain()    the plain functor, which holds the arrays and does the views that nothing else can
 //   survey()          finishes a BrickView
 //   add()             gathers one view from its staged patch
-//   sample()          gathers one voxel of one view from global memory
+//   sample()          gathers one view from global memory
 // A method has one or both of the last two. With `Element`, `Pack` and `layout()` it has its views packed; a staged
 // line is a detector column.
 #pragma once
@@ -85,8 +85,7 @@ __device__ void add_samples(float (&sum)[Z], const BrickJob& job, const typename
   for (int k = 0; k < job.views; ++k) {
     if (views[k].patch.flags != Patch::too_large) continue;
     const BrickView view = views[k];
-#pragma unroll
-    for (int i = 0; i < Z; ++i) sum[i] += Method::sample(job, plain.projections, view, k, dx, dy, dz + i);
+    Method::sample(sum, job, plain.projections, view, k, dx, dy, dz);
   }
 }
 
@@ -136,7 +135,7 @@ __global__ void __launch_bounds__(brick_threads, Method::blocks)
     if (i < height && job.add) atomicAdd(voxel, sum[i]);
     if (i < height && !job.add) *voxel = sum[i];
   }
-  if constexpr (Method::samples)
+  if constexpr (Method::samples && Method::stages)
     for (int i = 0; i < height && any_sampled; ++i) {
       float rest[1] = {};
       add_samples<Method>(rest, job, plain, views, dx, dy, lowest + i);
