@@ -35,15 +35,16 @@ __host__ __device__ inline Extent planes_ahead(const TileJob& job, const Ray& ra
   return {0, static_cast<int>(fmax(fmin(ceil(source - plain::source_margin) - 1, last), -1.0))};
 }
 
-/// One ray, straight from the packed planes: for single rows, and for tiles whose patches are too large.
+/// One ray, straight from the packed planes: for single rows, and for patches that are too large.
 struct TraceRay {
   TileJob job;
 
-  __device__ void operator()(Index view, Index row, Index column) const {
+  __device__ void operator()(Index view, Index row, Index column, Extent wanted = {0, most_planes}) const {
     const Ray ray = ray_through(job.rays.poses[view], job.rays.optics, row, column);
     if (major_axis(ray.along) != job.axis) return;
     const Fan fan = fan_of(job.rays.poses[view], job.rays.optics, ray, job.axis);
-    const Extent ahead = planes_ahead(job, ray);
+    const Extent reached = planes_ahead(job, ray);
+    const Extent ahead{max(reached.first, wanted.first), min(reached.last, wanted.last)};
     const plain::Samples samples{{0, fan.across(job.first_plane), fan.down(job.first_plane)},
                                  {1, fan.across.slope, fan.down.slope}};
     const unsigned width = 4 * job.staging.images.chunks, height = job.staging.images.lines;
@@ -104,13 +105,14 @@ struct Knots {
   static constexpr int count = most_planes / stretch + 1;
   int low[count][3], high[count][3];  // In fixed point, for atomic minima and maxima.
   Extent planes;
+  unsigned unstaged;  ///< A bit for each stretch whose patches are too large.
 
   __device__ static double unit(int i) { return i == 2 ? 0x1p-16 : 0x1p-4; }
 
   __device__ void clear() {
     if (threadIdx.x < 3 * count) low[threadIdx.x / 3][threadIdx.x % 3] = INT_MAX;
     if (threadIdx.x < 3 * count) high[threadIdx.x / 3][threadIdx.x % 3] = INT_MIN;
-    if (threadIdx.x == 0) planes = {INT_MAX, INT_MIN};
+    if (threadIdx.x == 0) planes = {INT_MAX, INT_MIN}, unstaged = 0;
   }
 
   __device__ void include(const TileJob& job, const Fan& fan, Interval g, Extent ahead) {
@@ -270,8 +272,28 @@ __device__ void walk_planes(float (&sum)[Rays::rows], const TileJob& job, const 
   }
 }
 
-__device__ __noinline__ inline void trace_rays(const TraceRay& trace, int view, Extent rows, int column) {
-  for (int row = rows.first; row <= rows.last; ++row) trace(view, row, column);
+/// Traces the planes of the stretches whose bits are set.
+__device__ __noinline__ inline void trace_rays(const TraceRay& trace, unsigned stretches, int view, Extent rows,
+                                               int column) {
+  for (int first = 0; stretches != 0; first += stretch, stretches >>= 1)
+    for (int row = rows.first; row <= rows.last && (stretches & 1) != 0; ++row)
+      trace(view, row, column, {first, first + stretch - 1});
+}
+
+/// Fills in the patch of every plane, and says whether there is any. A stretch with a patch that is too large gets
+/// none.
+__device__ inline bool find_patches(const TileJob& job, Knots& knots, Patch* patches) {
+  static_assert(stretch == 32, "a warp takes a stretch");
+  __syncthreads();
+  bool any = false;
+  for (int plane = threadIdx.x; plane < most_planes; plane += tile_threads) {
+    const Patch patch = plane < job.plane_count ? knots.patch(job, plane) : Patch{};
+    const bool too_large = __any_sync(~0U, patch.flags == Patch::too_large) != 0;
+    if (too_large && plane % stretch == 0) atomicOr(&knots.unstaged, 1U << plane / stretch);
+    patches[plane] = too_large ? Patch{} : patch;
+    any = any || (!too_large && patch.lines > 0);
+  }
+  return __syncthreads_or(any) != 0;
 }
 
 template <class Rays>
@@ -298,36 +320,27 @@ __global__ void __launch_bounds__(tile_threads, Rays::blocks)
   if (__syncthreads_or(active) == 0) return;
   Fan fan{};
   Extent ahead{0, -1};
-  bool too_large = false, any = false;
+  bool shares_fan = false;
   if (active) {
     fan = fan_of(pose, job.rays.optics, ray, job.axis);
-    ahead = planes_ahead(job, ray);
     const Interval g = rays.spread(fan);
-    too_large = g.low > g.high;
-    if (!too_large) knots.include(job, fan, g, ahead);
-  }
-  __syncthreads();
-  for (int plane = threadIdx.x; plane < job.plane_count; plane += tile_threads) {
-    patches[plane] = knots.patch(job, plane);
-    too_large = too_large || patches[plane].flags == Patch::too_large;
-    any = any || patches[plane].lines > 0;
+    shares_fan = g.low <= g.high;
+    if (shares_fan) knots.include(job, fan, g, ahead = planes_ahead(job, ray));
   }
   const int height = min(Rays::rows, static_cast<int>(job.projections.rows) - row);
-  if (__syncthreads_or(too_large) != 0) {
-    if (active) trace_rays(trace, view, {row, row + height - 1}, column);
-    return;
-  }
-  if (__syncthreads_or(any) == 0) return;
-
-  float sum[Rays::rows] = {};
-  walk_planes(sum, job, stager, rays, fan, ahead, patches);
-  if (!active) return;
-  const StepLengths lengths(pose, job.rays.optics, ray_through(pose, job.rays.optics, row, column), job.axis,
-                            job.rays.voxel);
-  float* pixel = &job.projections(view, row, column);
+  if (find_patches(job, knots, patches)) {
+    float sum[Rays::rows] = {};
+    walk_planes(sum, job, stager, rays, fan, ahead, patches);
+    if (!active) return;
+    const StepLengths lengths(pose, job.rays.optics, ray_through(pose, job.rays.optics, row, column), job.axis,
+                              job.rays.voxel);
+    float* pixel = &job.projections(view, row, column);
 #pragma unroll
-  for (int i = 0; i < Rays::rows; ++i, pixel += job.projections.row_stride)
-    if (i < height && rays.has(i)) atomicAdd(pixel, sum[i] * lengths(i));
+    for (int i = 0; i < Rays::rows; ++i, pixel += job.projections.row_stride)
+      if (i < height && rays.has(i)) atomicAdd(pixel, sum[i] * lengths(i));
+  }
+  const unsigned traced = shares_fan ? knots.unstaged : (1U << most_planes / stretch) - 1;
+  if (active && traced != 0) trace_rays(trace, traced, view, {row, row + height - 1}, column);
 }
 
 }  // namespace voxray::cuda
