@@ -92,6 +92,15 @@ __device__ void gather_singly(float (&sum)[Z], const Crossing& column, int skip)
   }
 }
 
+template <int Z>
+__device__ void gather(float (&sum)[Z], const Crossing& column, int run, int skip) {
+  if constexpr (Z >= longest) {
+    if (run == 8) return gather_runs<8>(sum, column);
+    if (run == 4) return gather_runs<4>(sum, column);
+  }
+  gather_singly(sum, column, skip);
+}
+
 /// No ray steps along z, so all the rays of a detector column share their planes and their place across them.
 template <int Z, int Blocks>
 struct Upright : JosephAdjoint {
@@ -158,14 +167,7 @@ struct Upright : JosephAdjoint {
       const float voxels_per_row = sheet.step(plane), step = reciprocal(voxels_per_row);
       const Crossing column{base + line * view.line_bytes, sheet.rise(plane) * step, step, weight,
                             weight * fabsf(voxels_per_row)};
-      if constexpr (Z < 8)
-        gather_singly(sum, column, skip);
-      else if (run == 8)
-        gather_runs<8>(sum, column);
-      else if (run == 4)
-        gather_runs<4>(sum, column);
-      else
-        gather_singly(sum, column, skip);
+      gather(sum, column, run, skip);
       skip = skip + 3 < 2 * fabsf(step) ? skip + 3 : 0;
       if (skip == 0) ++line;
     }
@@ -241,6 +243,7 @@ struct General : JosephAdjoint {
     unsigned line = view.base + left.whole * view.line_bytes + top.whole * chunk_bytes;
     const float first_dv = __uint_as_float(top.whole) - magic - spot.row;
     float total = 0;
+    // NOLINTBEGIN(bugprone-float-loop-counter): the counters are the distances that the weights need.
 #pragma unroll 1
     for (float du = __uint_as_float(left.whole) - magic - spot.column; du < column_reach;
          du += 1, line += view.line_bytes) {
@@ -258,6 +261,7 @@ struct General : JosephAdjoint {
                        hat(miss.z, per_row.z, pixel.z) * pixel.w, total);
         }
     }
+    // NOLINTEND(bugprone-float-loop-counter)
     return total;
   }
 };

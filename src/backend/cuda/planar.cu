@@ -140,7 +140,8 @@ __global__ void __launch_bounds__(brick_threads) planar_kernel(const __grid_cons
       float across[N * N], depth[N * N];
 #pragma unroll
       for (int i = 0; i < N * N; ++i) {
-        const float dx = mine.x + i % N * brick_width - half_width, dy = mine.y + i / N * brick_width - half_width;
+        const int x = mine.x + i % N * brick_width, y = mine.y + i / N * brick_width;
+        const float dx = x - half_width, dy = y - half_width;
         across[i] = view.column(dx, dy);
         depth[i] = depth_of(dx, dy);
       }

@@ -126,7 +126,7 @@ struct Windows {
 };
 
 __host__ __device__ double half_window(const StackedView& view) {
-  return (block_width - 4) / 2 * fabs(view.per_x) + (block_height - 4) / 2 * fabs(view.per_y) + 0.01;
+  return (block_width - 4) / 2.0 * fabs(view.per_x) + (block_height - 4) / 2.0 * fabs(view.per_y) + 0.01;
 }
 
 __device__ void place(Windows& windows, const StackedJob& job, int least, int k, int3 block) {
@@ -262,7 +262,7 @@ __global__ void __launch_bounds__(threads, 1)
   float sum[2][octets][4] = {};
   const unsigned mine =
       opaque((lane % 8 - job.magic_bits) * bin_bytes + lane / 8 % 2 * window_bytes + lane / 16 * 2 * chunk_bytes);
-  const Lane weights{opaque(lane / 4 % 4 - 1.5F), opaque(lane / 16 - 1.5F), opaque(3.F - lane % 4 * 2)};
+  const Lane weights{opaque(lane / 4 % 4 - 1.5F), opaque(lane < 16 ? -1.5F : -0.5F), opaque(3.F - lane % 4 * 2)};
   const float tile_x = opaque(x - (block_width - 4) / 2.F), tile_y = opaque(y - (block_height - 4) / 2.F);
   __syncthreads();
   start(0);

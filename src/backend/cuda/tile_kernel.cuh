@@ -250,14 +250,14 @@ __device__ void walk_planes(float (&sum)[Rays::rows], const TileJob& job, const 
                             const Rays& rays, const Fan& fan, Extent ahead, const Patch* patches) {
   stager.advance(-1, job.plane_count, patches[0]);
   for (int first = 0; first < job.plane_count; first += stretch) {
-    const double middle = job.first_plane + first + stretch / 2;
+    const double middle = job.first_plane + first + stretch / 2.0;
     const Local across(fan.across, middle), down(fan.down, middle);
     const auto about_middle = [&](const Line<double>& line) {
       return Line<float>{float(line(middle)), opaque(float(line.slope))};
     };
     const Line<float> across_step = about_middle(fan.across_step), down_step = about_middle(fan.down_step);
     const unsigned row = down.origin - job.magic_bits, column = 4 * (across.origin - job.magic_bits);
-    float offset = -stretch / 2;
+    float offset = -stretch / 2.F;
     for (int plane = first; plane < min(first + stretch, job.plane_count); ++plane, offset += 1) {
       stager.advance(plane, job.plane_count, patches[plane + 1]);
       const Patch patch = patches[plane];
