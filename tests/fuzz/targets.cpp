@@ -31,7 +31,7 @@ void read_scan(const Path& folder) {
     promise(size == 0 || size == scan->views, "a list has a value for each view");
   promise(finite(scan->angles_deg.values), "angles are finite");
   for (const StatedSetting& setting : scan->settings)
-    promise(setting.name == "mirror" || std::isfinite(std::atof(setting.value.c_str())), "settings are finite");
+    promise(std::isfinite(std::strtod(setting.value.c_str(), nullptr)), "settings are finite");
 }
 
 void read_angles(const Path& file) {

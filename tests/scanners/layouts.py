@@ -21,6 +21,7 @@ class Scan:
     views: int = 180
     step: float = 2.0
     tilt_deg: float = 0.0
+    rise: float = 0.0
     beam: str = "cone"
 
     def vectors(self, views):
@@ -29,7 +30,8 @@ class Scan:
         u = np.stack([np.cos(a), np.sin(a), 0 * a], -1)
         ray = np.stack([-np.sin(a) * np.cos(t), np.cos(a) * np.cos(t), 0 * a + np.sin(t)], -1)
         center = (SOURCE_TO_DETECTOR - SOURCE_TO_AXIS) * ray - self.axis_shift * PIXEL * u
-        return -SOURCE_TO_AXIS * ray, center, PIXEL * u, PIXEL * np.cross(u, ray)
+        lift = np.linspace(-0.5, 0.5, views)[:, None] * (0, 0, self.rise)
+        return lift - SOURCE_TO_AXIS * ray, lift + center, PIXEL * u, PIXEL * np.cross(u, ray)
 
     def transmission(self, extra=0, drift=(0, 0)):
         source, center, u, v = (each[:, None, None] for each in self.vectors(self.views + extra))

@@ -15,8 +15,7 @@ std::vector<Shift> shifts_in(const std::string& text) { return read_shift_list(F
 
 TEST(AngleList, IsTheSameHoweverItWasSaved) {
   for (const char* text : {"0\n0.5\n1\n1.5\n",
-                           "\xEF\xBB\xBF"
-                           "0\r\n0.5\r\n1\r\n1.5",
+                           "\uFEFF0\r\n0.5\r\n1\r\n1.5",
                            "0\r0.5\r1\r1.5\r",
                            "\n  0.0 \n\n+.5\n1e0\n\t1.5\n\n\n",
                            "angle\n0\n0.5\n1\n1.5\n",

@@ -139,6 +139,19 @@ TEST(Parts, AreNeverCutToOne) {
   EXPECT_THAT([&] { scan_in(folder, 2); }, throws_with<InvalidArgument>("no part 2"));
 }
 
+TEST(Tescan, AClosedTurnAMovedStageAndFlatsFromBothSidesAreRead) {
+  const Folder folder("tescan");
+  folder.edit(tescan_file, "total projections = 4", "total projections = 5");
+  folder.edit(tescan_file, "COR = \"4.25", "COR = \"24");
+  add_images(folder, "io00", {0, 1});
+  const ScanDescription scan = scan_in(folder);
+  EXPECT_THAT(scan.angles_deg.values, ElementsAre(0, -90, -180, -270, -360));
+  EXPECT_EQ(stated(scan, "axis_column"), 3.5);
+  EXPECT_EQ(stated(scan, "axis_offset"), 20 * 0.5 / 2.5);
+  EXPECT_THAT(scan.flats.files, ElementsAre(folder.path / "io000000.TIF"));
+  EXPECT_THAT(scan.flats_after.files, ElementsAre(folder.path / "io000001.TIF"));
+}
+
 TEST(RxSolutions, APathThatIsNoCircleKeepsItsVectors) {
   const Folder folder("rx_solutions");
   folder.edit("geom.csv", "-100;-20;0;150;-20;0;150;-18.5;0;150;-20;2", "-100;-22;0;150;-22;0;150;-20.5;0;150;-22;2");

@@ -86,6 +86,11 @@ def test_rx_solutions_with_a_tilted_detector_has_confirmed_handedness(folder, ru
     assert json.loads(run("info", folder, "--json").stdout)["handedness"] == "confirmed"
 
 
+def test_rx_solutions_on_a_shallow_helix(folder, reconstruct):
+    layouts.rx_solutions(folder, Scan(rise=4))
+    assert_right(reconstruct(folder))
+
+
 def test_rx_solutions_without_its_table_comes_out_mirrored(folder, reconstruct):
     layouts.rx_solutions(folder, Scan(), table=False)
     assert_right(reconstruct(folder), BEAD * (-1, 1, 1))

@@ -153,10 +153,12 @@ void state_trajectory(ScanDescription& scan, const Path& table, const Path& imag
   scan.shape = image_shape(scan, first, xml);
   const Geometry geometry = geometry_of(path, scan.shape.value_or(ImageShape{1, 1}), seen_from_source);
   constexpr double tolerance = 0.1;  // In pixels.
-  if (const std::optional<Circular> circle = fit_circular(geometry, tolerance))
+  if (const std::optional<Circular> circle = fit_circular(geometry, tolerance)) {
     state_circle(scan, *circle, xml, origin);
-  else if (scan.shape)
+  } else if (scan.shape) {
+    scan.settings.push_back({"beam", "cone", origin});
     scan.vectors = {{geometry.vectors().begin(), geometry.vectors().end()}, origin};
+  }
 }
 
 void state_nominal_circle(ScanDescription& scan, const Project& xml, const Path& images) {
