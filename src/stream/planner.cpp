@@ -130,6 +130,8 @@ class Search {
         buffers == 1 ? made + effort.write : std::max(made, effort.write) + std::min(made, effort.write) / parts;
     // The first piece is awaited, and the others compete with the rest of the job for the host's memory bus.
     seconds += effort.read / real(effort.pieces) + 0.1 * effort.read;
+    // Files may be much faster than supposed, and then the kernels' time is not hidden.
+    if (!work_.input.in_memory || !work_.output.in_memory) seconds += effort.compute / real(sharers());
     // Workers do not finish together, and an interrupted job loses the part in hand.
     seconds += per_part * (sharers() > 1 ? 0.5 : work_.output.in_memory ? 0 : 0.05);
     double slowness = 1;

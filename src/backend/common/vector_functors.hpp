@@ -43,16 +43,13 @@ struct WeighByLength {
   }
 };
 
-/// to = a x + b y. `to` may be either.
 template <class T>
-struct Combine {
+struct AddScaled {
   Span<T> to;
-  T a;
-  Span<const T> x;
-  T b;
-  Span<const T> y;
+  T factor;
+  Span<const T> other;
 
-  VOXRAY_HD void operator()(Index k, Index j, Index i) const { to(k, j, i) = a * x(k, j, i) + b * y(k, j, i); }
+  VOXRAY_HD void operator()(Index k, Index j, Index i) const { to(k, j, i) += factor * other(k, j, i); }
 };
 
 /// to = x * factor.
@@ -309,7 +306,7 @@ struct DescendVolume {
 template <template <class> class... Functors>
 using ForBothReals = FunctorList<Functors<float>..., Functors<double>...>;
 
-inline constexpr ForBothReals<WeighByLength, Combine, Multiply, Blank, Maximum, Invert, Binarize, Constrain, Correct,
+inline constexpr ForBothReals<WeighByLength, AddScaled, Multiply, Blank, Maximum, Invert, Binarize, Constrain, Correct,
                               Conjugate, AscendField, DescendVolume>
     vector_maps;
 inline constexpr ForBothReals<Moments, Products, FindInvalid, ScaledResidual, RelativeResidual, RelaxResidual,

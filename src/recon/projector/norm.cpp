@@ -39,9 +39,6 @@ double largest_singular_value(const Scene& scene, ProjectorOptions options, cons
   // No entry of A is negative, so a constant volume is close to the answer.
   Array current = space.volume(1 / std::sqrt(static_cast<double>(count(scene.volume)))), last = space.volume(0);
   const Array next = space.volume(), views = space.projections();
-  const auto combine = [&](ArrayView to, double a, ConstArrayView x, double b, ConstArrayView y) {
-    queue.map(to.shape, Combine<float>{to, static_cast<float>(a), x, static_cast<float>(b), y});
-  };
   std::vector<Row> rows;
   double eigenvalue = 0, length = 0;
   while (std::ssize(rows) < most_steps) {
@@ -50,11 +47,12 @@ double largest_singular_value(const Scene& scene, ProjectorOptions options, cons
     const double before = std::exchange(eigenvalue, largest_eigenvalue(rows));
     if (eigenvalue - before <= tolerance * eigenvalue) break;
     space.backproject(views, space.all_views(), next);
-    combine(next, 1, next, -rows.back().diagonal, current);
-    combine(next, 1, next, -length, last);
+    add_to(queue, next, -rows.back().diagonal, current);
+    add_to(queue, next, -length, last);
     length = std::sqrt(queue.reduce(next.shape, Moments<float>{next}).second_sum);
     if (length <= tolerance * eigenvalue) break;
-    combine(last, 1 / length, next, 0, next);
+    fill(queue, last, 0);
+    add_to(queue, last, 1 / length, next);
     std::swap(current, last);
   }
   return std::sqrt(eigenvalue);

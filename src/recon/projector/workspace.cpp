@@ -15,6 +15,10 @@ constexpr Index uncapped_bytes = Index{128} << 20;
 
 }  // namespace
 
+void add_to(Queue& queue, ArrayView to, double factor, ConstArrayView other) {
+  with_real(to.dtype, [&]<class T>(T) { queue.map(to.shape, AddScaled<T>{to, static_cast<T>(factor), other}); });
+}
+
 Workspace::Workspace(Scene scene, const ProjectorOptions& options, DType dtype, Needs needs, const Execution& execution,
                      std::span<const Place> places, Watch& watch)
     : options_(options), pair_(std::move(scene), options), dtype_(dtype), watch_(watch) {

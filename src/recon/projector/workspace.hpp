@@ -7,6 +7,9 @@
 
 namespace voxray {
 
+/// to += factor * other, in the working type.
+void add_to(Queue& queue, ArrayView to, double factor, ConstArrayView other);
+
 /// Where an iterative method keeps its vectors, and how it projects them. If they fit on the first GPU, they stay
 /// there. Otherwise they lie on the host, and each projection goes through the planner, over all the devices.
 class Workspace {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "recon/solve/problem.hpp"
@@ -119,7 +120,7 @@ class Sart final : public BlockIterative<T> {
 template <class T>
 class Mlem final : public BlockIterative<T> {
  public:
-  Mlem(Problem& problem, Start start) : BlockIterative<T>(problem) {
+  Mlem(Problem& problem, const SolveOptions& options) : BlockIterative<T>(problem) {
     Queue& queue = this->queue;
     this->proportional = 1;
     this->measure_rays(problem.projected, this->spare());
@@ -131,7 +132,8 @@ class Mlem final : public BlockIterative<T> {
     const auto floor = [&](double part) {
       return std::min(this->bounds.upper, std::max(this->bounds.lower, static_cast<T>(part * mean)));
     };
-    const Bounds<T> at_first{floor(problem.starts_flat ? 1 : start == Start::fbp ? 0.02 : 1e-9), this->bounds.upper};
+    const Bounds<T> at_first{floor(options.initial ? 1e-9 : 0.02), this->bounds.upper};
+    fill(queue, this->x.part(0, problem.flat), mean);
     queue.map(this->x.shape, Constrain<T>{this->x, this->mask(), at_first});
     problem.starts_at_zero = false;
     this->bounds.lower = floor(1e-9);
@@ -157,7 +159,7 @@ class Cgls final : public Base<T> {
         descent_(problem.space.volume()),
         direction_(problem.space.volume(0)) {
     this->project(this->x, all_);
-    combine(residual_, -1, this->projected);
+    add_to(this->queue, residual_, -1, this->projected);
     misfit_ = measure();
   }
 
@@ -180,17 +182,14 @@ class Cgls final : public Base<T> {
                  step = bounded_ ? std::min(best, reach_) : best;
     last_slope_ = step > 0 ? slope : 0;
     if (step == 0) return misfit_;
-    reach_ = 2 * best;
-    combine(this->x, step, direction_);
+    reach_ = 4 * best;  // Steps vary, and one that is cut short costs the conjugacy.
+    add_to(this->queue, this->x, step, direction_);
     if (bounded_) queue.map(volume, Constrain<T>{this->x, this->mask(), this->bounds});
-    combine(residual_, -step, this->projected);
+    add_to(this->queue, residual_, -step, this->projected);
     return misfit_ = measure();
   }
 
  private:
-  void combine(ArrayView to, double factor, ConstArrayView other) {
-    this->queue.map(to.shape, Combine<T>{to, 1, to, static_cast<T>(factor), other});
-  }
   double measure() {
     return this->queue.reduce(residual_.shape, Moments<T>{residual_, this->weights(all_)}).second_sum;
   }
@@ -221,7 +220,7 @@ class TotalVariation final : public Base<T> {
     mean_curvature_ = rays.second_sum > 0 ? rays.second_sum / voxels : 1;
     // The noise, as back-projection brings it to one voxel, whose weights have a norm of about sqrt(side * their sum).
     const double mean_weight = rays.sum > 0 ? rays.sum / queue.reduce(lengths.shape, Moments<T>{lengths}).sum : 0;
-    weight_ = weight.value_or(noise * std::sqrt(mean_weight * this->side() * rays.sum / voxels));
+    weight_ = weight.value_or(weight_per_noise * noise * std::sqrt(mean_weight * this->side() * rays.sum / voxels));
     queue.map(lengths.shape, Multiply<T>{lengths, lengths, weights});
     problem.space.backproject(lengths, problem.space.all_views(), curvature_);
     convert(queue, ahead_, problem.x);
@@ -233,8 +232,8 @@ class TotalVariation final : public Base<T> {
     const Vec3 per = this->side() * Vec3{1 / voxel.x, 1 / voxel.y, this->x.shape[0] > 1 ? 1 / voxel.z : 0};
     const Field<T> field{
         parts_[0], parts_[1], parts_[2], static_cast<T>(per.z), static_cast<T>(per.y), static_cast<T>(per.x)};
-    const double data_step = std::max(0.03, 3 / (3 + static_cast<double>(done_++)));
-    const double field_share = 0.3 * data_step * mean_curvature_;  // Of the inverse of a voxel's step.
+    const double data_step = std::max(least_data_step, 1 / (1 + shrinking * static_cast<double>(done_++)));
+    const double field_share = field_balance * data_step * mean_curvature_;  // Of the inverse of a voxel's step.
     this->project(ahead_, all);
     const double misfit =
         this->queue
@@ -252,6 +251,10 @@ class TotalVariation final : public Base<T> {
   void describe(SolveReport& report) const override { report.tv_weight = weight_; }
 
  private:
+  // These gave the least error on 2-D and 3-D phantoms from 20 views, with 0.5% to 6% of noise. Only the first changes
+  // what the method converges to.
+  static constexpr double weight_per_noise = 0.7, shrinking = 0.4, least_data_step = 0.02, field_balance = 0.7;
+
   Array ahead_, curvature_, dual_;
   std::array<Array, 3> parts_;
   double weight_ = 0, mean_curvature_ = 0;
@@ -270,7 +273,7 @@ std::unique_ptr<Solver> start_solver(Problem& problem, const SolveOptions& optio
   return with_real(problem.x.dtype, [&]<class T>(T) -> std::unique_ptr<Solver> {
     switch (options.method) {
       case Method::cgls: return std::make_unique<Cgls<T>>(problem);
-      case Method::mlem: return std::make_unique<Mlem<T>>(problem, options.start);
+      case Method::mlem: return std::make_unique<Mlem<T>>(problem, options);
       case Method::tv: return std::make_unique<TotalVariation<T>>(problem, options.tv_weight, noise);
       default: return std::make_unique<Sart<T>>(problem, options.relaxation);
     }

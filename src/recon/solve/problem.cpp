@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/fail.hpp"
+#include "recon/solve/long_object.hpp"
 #include "voxray/fbp.hpp"
 
 namespace voxray {
@@ -90,19 +91,6 @@ void make_subsets(Layout& layout, Index count) {
   }
 }
 
-/// Keeps the rays that meet the grid, and adds the slices that those rays cross beyond the given ends.
-void extend(Layout& layout, const Scene& scene, bool below, bool above) {
-  const Range own = layout.slices;
-  layout.views = views_reached(scene, own);
-  layout.rows = rows_reached(scene, own, layout.views);
-  // Rays that run along z, or start within the grid, would have no limit.
-  const Index most = std::max({scene.volume[0], scene.volume[1], scene.volume[2]});
-  const Range crossed =
-      slices_reached(part_of(scene, {-most, own.end + most}, {0, scene.rows}), layout.rows, layout.views);
-  if (below) layout.slices.begin = std::min(own.begin, crossed.begin - most);
-  if (above) layout.slices.end = std::max(own.end, crossed.end - most);
-}
-
 }  // namespace
 
 Layout lay_out(const Scene& scene, const Sample& sample, const SolveOptions& options) {
@@ -153,8 +141,8 @@ Problem load_problem(Workspace& space, const Layout& layout, const Projector& pr
     });
   } else {
     problem.x = space.volume(0);
-    problem.starts_flat = true;
-    problem.starts_at_zero = problem.lower <= 0 && problem.upper >= 0;
+    problem.flat = seed_ends(space, layout, projector, data, options.weights, problem.x);
+    problem.starts_at_zero = problem.flat.size() == layout.slices.size() && problem.lower <= 0 && problem.upper >= 0;
   }
   if (options.mask) problem.mask = load.volume("mask must be finite", *options.mask);
   with_real(dtype, [&]<class T>(T) {

@@ -24,7 +24,8 @@ struct Problem {
   Array data, weights;  ///< Weights may be empty.
   Array x, mask;        ///< So may the mask.
   Array projected;      ///< For a solver's own use.
-  bool starts_at_zero = false, starts_flat = false;
+  Range flat;           ///< The slices of x for which nothing better than a constant is known.
+  bool starts_at_zero = false;
   double lower = -HUGE_VAL, upper = HUGE_VAL;
 };
 

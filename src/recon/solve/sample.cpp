@@ -60,8 +60,11 @@ class EndRays {
 
   /// Whether the values follow the length inside alone, as they do when the grid itself was projected, filled to its
   /// faces. That takes a close fit of value = a * inside + b * outside, with b near zero.
-  bool end_with_grid() const {
-    return std::abs(ii_ * ov_ - io_ * iv_) < 0.15 * (oo_ * iv_ - io_ * ov_) && iv_ * iv_ > 0.93 * ii_ * vv_;
+  bool end_with_grid(double independent_rays) const {
+    const double determinant = ii_ * oo_ - io_ * io_;
+    const double a = (oo_ * iv_ - io_ * ov_) / determinant, b = (ii_ * ov_ - io_ * iv_) / determinant;
+    const double doubt = std::sqrt(std::max(0.0, vv_ - a * iv_ - b * ov_) / independent_rays * ii_ / determinant);
+    return std::abs(b) < 0.15 * a + 3 * doubt && iv_ * iv_ > 0.93 * ii_ * vv_;
   }
 
  private:
@@ -80,7 +83,8 @@ bool is_laminography(const Scene& scene) {
 
 }  // namespace
 
-Sample::Sample(const Scene& scene, ConstArrayView data) : some_(with_views(scene, {})) {
+Sample::Sample(const Scene& scene, ConstArrayView data, const std::optional<ConstArrayView>& weights)
+    : some_(with_views(scene, {})) {
   // Of a helix, only some views see an end of the grid.
   std::set<Index> views;
   for (const Index slice : {Index{0}, scene.volume[0] / 2, scene.volume[0] - 1})
@@ -88,9 +92,15 @@ Sample::Sample(const Scene& scene, ConstArrayView data) : some_(with_views(scene
       for (Index i = 0; i < most_views; ++i)
         views.insert(seeing.begin + (2 * i + 1) * seeing.size() / (2 * most_views));
   images_ = Array({std::ssize(views), scene.rows, scene.columns});
+  const Array weight({1, scene.rows, scene.columns});
   for (const Index view : views) {
-    copy_array(images_.part(0, {some_.views(), some_.views() + 1}), data.part(0, {view, view + 1}));
+    const ArrayView image = images_.part(0, {some_.views(), some_.views() + 1});
+    copy_array(image, data.part(0, {view, view + 1}));
     some_.poses.push_back(scene.poses[view]);
+    if (!weights) continue;
+    copy_array(weight, weights->part(0, {view, view + 1}));
+    for (Index i = 0; i < count(weight.shape); ++i)
+      if (weight.as<float>()[i] == 0) static_cast<float*>(image.data)[i] = NAN;
   }
   noise_ = estimate_noise();
 }
@@ -138,7 +148,8 @@ bool Sample::passes(End end) const {
         rays.add(y(k, j, i), inside * chord->length, (1 - inside) * chord->length);
         crossed = crossed || (inside > 1e-3 && inside < 1 - 1e-3);
       }
-  return crossed && rays.meet_matter(noise_, total_value / total_length) && !rays.end_with_grid();
+  return crossed && rays.meet_matter(noise_, total_value / total_length) &&
+         !rays.end_with_grid(static_cast<double>(some_.volume[1] * some_.volume[2]) / 4);
 }
 
 }  // namespace voxray

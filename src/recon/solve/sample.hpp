@@ -7,8 +7,8 @@ namespace voxray {
 
 class Sample {
  public:
-  /// `data` may lie anywhere.
-  Sample(const Scene& scene, ConstArrayView data);
+  /// The arrays may lie anywhere. Rays of no weight are left out.
+  Sample(const Scene& scene, ConstArrayView data, const std::optional<ConstArrayView>& weights);
 
   /// The standard deviation of a pixel in the object's shadow.
   double noise() const { return noise_; }

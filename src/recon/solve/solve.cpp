@@ -98,7 +98,7 @@ SolveReport solve(const Projector& projector, ConstArrayView line_integrals, Arr
   const std::vector<Place> places = check_arrays(projector, line_integrals, volume, options);
   wait_for_caller(execution, places);
   const Scene scene = make_scene(projector.geometry(), projector.grid());
-  const Sample sample(scene, line_integrals);
+  const Sample sample(scene, line_integrals, options.weights);
   const Layout layout = lay_out(scene, sample, options);
   SolveReport report{.subsets = std::ssize(layout.subsets), .added_slices = layout.slices.size() - scene.volume[0]};
   if (report.added_slices > 0 && execution.monitor.note)

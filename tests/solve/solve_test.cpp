@@ -1,0 +1,298 @@
+#include "voxray/solve.hpp"
+
+#include <random>
+
+#include "backend/common/span.hpp"
+#include "stream/source.hpp"
+#include "support/arrays.hpp"
+#include "support/devices.hpp"
+#include "support/phantoms.hpp"
+#include "voxray/conversions.hpp"
+#include "voxray/fbp.hpp"
+
+namespace voxray::testing {
+namespace {
+
+constexpr std::array all_methods{Method::sirt, Method::sart, Method::cgls, Method::mlem, Method::tv};
+
+Circular scan(Index views, ImageShape shape, double pixel = 2) {
+  return {.angles_deg = spread(0, 360, views),
+          .shape = shape,
+          .pixel = pixel,
+          .source_to_axis = 70,
+          .source_to_detector = 140};
+}
+
+Array mapped(ConstArrayView array, const std::function<double(double)>& function) {
+  Array result(array.shape, DType::float64);
+  copy_array(result, array);
+  std::for_each_n(result.as<double>(), count(array.shape), [&](double& value) { value = function(value); });
+  return result;
+}
+
+Array with_noise(ConstArrayView array, double deviation) {
+  std::mt19937 random(3);
+  return mapped(array, [&](double value) { return std::normal_distribution(value, deviation)(random); });
+}
+
+class Solve : public OnEachDevice {
+ protected:
+  Array run(const Projector& a, ConstArrayView y, const SolveOptions& options, const Execution& where = execution(),
+            DType dtype = DType::float32) {
+    Array x = poisoned(a.grid().shape(), dtype);
+    report = solve(a, y, x, options, where);
+    return x;
+  }
+  Array run(const SolveOptions& options) { return run(tiny, tiny_data, options); }
+
+  const Phantom blob{{{0.5, 0, 0}, {6, 5, 3}, 0.03}, {{2, 1, 0}, {2, 2, 2}, 0.02}};
+  const Projector tiny{Geometry::cone(scan(24, {13, 21})), Grid({11, 16, 17}, 1.0)};
+  const Array tiny_data = project_phantom(blob, tiny.geometry());
+  SolveReport report;
+};
+VOXRAY_ON_EACH_DEVICE(Solve);
+
+TEST_P(Solve, EveryMethodReachesThePhantom) {
+  const Phantom phantom{{{0, 0, 0}, {13, 12, 9}, 0.02}, {{4, -3, 0.4}, {2, 2, 2}, 0.02}};
+  const Geometry geometry = Geometry::cone(scan(60, {39, 55}, 1.3));
+  const Grid grid({23, 31, 33}, 1.0);
+  const Array y = project_phantom(phantom, geometry), of_voxels(y.shape);
+  Projector(geometry, grid).apply(voxelize(phantom, grid), of_voxels);
+  const double floor = relative_error(of_voxels, y);
+  for (const Adjoint adjoint : {Adjoint::exact, Adjoint::fast})
+    for (const Method method : all_methods) {
+      EXPECT_TRUE(is_right(run({geometry, grid, {.adjoint = adjoint}}, y, {.method = method}), grid, phantom))
+          << "method " << static_cast<int>(method) << ", adjoint " << static_cast<int>(adjoint);
+      EXPECT_LT(report.residuals.back(), 1.2 * floor);
+      EXPECT_EQ(report.added_slices, 0);
+    }
+}
+
+TEST_P(Solve, ReachesThePhantomOnAHelix) {
+  Circular turns = scan(150, {11, 41});
+  turns.angles_deg = spread(0, 5 * 360, 150);
+  const Geometry geometry = helical(turns, 7);
+  const Phantom phantom = cylinder_with_bead(14);
+  const Grid grid({15, 31, 31}, 1.0);
+  EXPECT_TRUE(
+      is_right(run({geometry, grid}, project_phantom(phantom, geometry), {.method = Method::tv}), grid, phantom));
+}
+
+/// By Gaussian elimination on the normal equations, with a column of A from each unit volume.
+Array dense_least_squares(const Projector& a, ConstArrayView y) {
+  const Index n = count(a.grid().shape());
+  Array x = mapped(noise(a.grid().shape(), 0), [](double) { return 0; });
+  std::vector<Array> columns;
+  for (Index i = 0; i < n; ++i) {
+    x.as<double>()[i] = 1;
+    a.apply(x, columns.emplace_back(y.shape, DType::float64), {.device = "cpu"});
+    x.as<double>()[i] = 0;
+  }
+  std::vector<std::vector<double>> rows(n);
+  for (Index i = 0; i < n; ++i)
+    for (Index j = 0; j <= n; ++j) rows[i].push_back(dot(columns[i], j < n ? ConstArrayView(columns[j]) : y));
+  for (Index i = 0; i < n; ++i)
+    for (Index other = 0; other < n; ++other)
+      for (Index j = n; other != i && j >= i; --j) rows[other][j] -= rows[other][i] / rows[i][i] * rows[i][j];
+  for (Index i = 0; i < n; ++i) x.as<double>()[i] = rows[i][n] / rows[i][i];
+  return x;
+}
+
+TEST_P(Solve, CglsMatchesDenseLeastSquares) {
+  for (const auto& [rows, slices] : {std::pair<Index, Index>{1, 1}, {5, 4}, {9, 4}}) {
+    const Projector a(Geometry::cone(scan(14, {rows, 11}, 1.6)), Grid({slices, 5, 6}, 1.0));
+    const Array exact(a.geometry().shape(), DType::float64);
+    a.apply(mapped(noise(a.grid().shape(), 1), [](double value) { return 1 + value; }), exact);
+    const Array y = with_noise(exact, 0.05), dense = dense_least_squares(a, y);
+    EXPECT_LT(relative_error(run(a, y, {.iterations = 300}, execution(), DType::float64), dense), 1e-7)
+        << rows << " rows";
+    EXPECT_LT(relative_error(run(a, y, {.iterations = 300}), dense), 1e-3) << rows << " rows";
+  }
+}
+
+TEST_P(Solve, BoundedCglsMeetsTheConditionsOfAMinimum) {
+  const Projector a(Geometry::parallel(scan(30, {1, 25}, 1)), Grid({1, 16, 17}, 1.0));
+  const Array y = with_noise(project_phantom(blob, a.geometry()), 0.01), residual(y.shape, y.dtype);
+  const Array x = run(a, y, {.iterations = 150, .lower = 0, .upper = 0.045}, execution(), y.dtype),
+              descent(x.shape, x.dtype);
+  a.apply(x, residual);
+  for (Index i = 0; i < count(y.shape); ++i) residual.as<double>()[i] = y.as<double>()[i] - residual.as<double>()[i];
+  a.apply_adjoint(residual, descent);
+  for (Index i = 0; i < count(x.shape); ++i) {
+    const double value = x.as<double>()[i];
+    EXPECT_NEAR(std::clamp(value + descent.as<double>()[i] / 30, 0.0, 0.045), value, 1e-5);
+  }
+}
+
+TEST_P(Solve, TvHalvesFdksErrorOnTwentyNoisyViews) {
+  const Geometry geometry = Geometry::cone(scan(20, {32, 48}, 1.5));
+  const Grid grid({32, 48, 48}, 0.75);
+  const Phantom phantom = default_phantom(geometry);
+  const Array truth = voxelize(phantom, grid), filtered(grid.shape());
+  for (const double deviation : {0.01, 0.05}) {
+    const Array y = with_noise(project_phantom(phantom, geometry), deviation);
+    fbp(y, geometry, grid, filtered, {}, execution());
+    EXPECT_LT(relative_error(run({geometry, grid}, y, {.method = Method::tv}), truth),
+              0.5 * relative_error(filtered, truth));
+  }
+}
+
+TEST_P(Solve, ALongObjectLeavesTheEndSlicesRight) {
+  const Phantom rod{{{0, 0, 0}, {10, 10, 1e4}, 0.02}};
+  Circular wide = scan(40, {20, 31});
+  for (const auto& [geometry, grid] : {std::pair{Geometry::cone(wide), Grid({9, 25, 25}, 1.0, {3, 0, 0})},
+                                       {Geometry::cone(wide), Grid({20, 25, 25}, 1.0)},
+                                       {Geometry::parallel(scan(40, {20, 31}, 1)), Grid({9, 25, 25}, 1.0)}}) {
+    const Array y = project_phantom(rod, geometry);
+    const auto error_at_ends = [&](const SolveOptions& options) {
+      const Array x = run({geometry, grid}, y, options);
+      double worst = 0;
+      for (const Index z : {Index{0}, grid.shape()[0] - 1})
+        worst = std::max(worst, std::abs(mean_near(x.part(0, {z, z + 1}), grid.part(0, {z, z + 1}),
+                                                   grid.position({12, 12, static_cast<double>(z)}), 7) /
+                                             0.02 -
+                                         1));
+      return worst;
+    };
+    for (const Method method : all_methods)
+      EXPECT_LT(error_at_ends({.method = method}), 0.02) << static_cast<int>(method) << " of " << grid.shape()[0];
+    EXPECT_GT(error_at_ends({.extend = Extend::never}), 0.1);
+  }
+}
+
+TEST_P(Solve, DefaultsFollowTheScaleOfDataAndLengths) {
+  for (const Method method : all_methods) {
+    const Array plain = run({.method = method, .iterations = 5});
+    for (const auto& [length, value] : {std::pair{1.0 / 1024, 1024.0 * 1024}, {1024, 1.0 / 1024 / 1024}}) {
+      Circular scaled = scan(24, {13, 21}, 2 * length);
+      scaled.source_to_axis *= length;
+      scaled.source_to_detector *= length;
+      const Array x = run({Geometry::cone(scaled), Grid({11, 16, 17}, length)},
+                          mapped(tiny_data, [&](double y) { return y * value; }), {.method = method, .iterations = 5});
+      EXPECT_LT(relative_error(mapped(x, [&](double mu) { return mu * length / value; }), plain), 1e-4)
+          << static_cast<int>(method);
+    }
+  }
+}
+
+TEST_P(Solve, SplitEqualsWhole) {
+  for (const Adjoint adjoint : {Adjoint::exact, Adjoint::fast})
+    for (const Method method : all_methods) {
+      const Projector a(tiny.geometry(), tiny.grid(), {.adjoint = adjoint});
+      const SolveOptions options{.method = method, .iterations = 4, .extend = Extend::always};
+      const Execution split{.device = GetParam() + "," + GetParam(), .device_memory = 70'000};
+      EXPECT_LT(relative_error(run(a, tiny_data, options, split), run(a, tiny_data, options)), 2e-5)
+          << static_cast<int>(method);
+    }
+}
+
+TEST_P(Solve, TakesArraysOnTheDevice) {
+  const auto queue = device().queue();
+  const Array y = upload(*queue, tiny_data), x = queue->allocate(tiny.grid().shape(), DType::float32), back(x.shape);
+  queue->finish();
+  const SolveOptions options{.method = Method::sart, .iterations = 2, .start = Start::fbp};
+  for (const Index cap : {0, 110'000}) {
+    solve(tiny, y, x, options, {.device = GetParam(), .device_memory = cap});
+    copy_array(back, x);
+    EXPECT_LT(relative_error(back, run(options)), 2e-5);
+  }
+}
+
+TEST_P(Solve, KeepsToBoundsAndMask) {
+  const Array mask =
+      mapped(voxelize({{{}, {7, 7, 5}, 1}}, tiny.grid()), [](double part) { return part > 0.5 ? 255 : 0; });
+  for (const Method method : all_methods) {
+    const Array x = run({.method = method, .iterations = 8, .lower = 0.001, .upper = 0.035, .mask = mask});
+    for (Index i = 0; i < count(x.shape); ++i) {
+      const float value = x.as<float>()[i];
+      ASSERT_TRUE(mask.as<double>()[i] == 0 ? value == 0 : value >= 0.001F && value <= 0.035F) << value;
+    }
+    EXPECT_LT(report.residuals.back(), 0.3);
+  }
+}
+
+TEST_P(Solve, RaysOfNoWeightMayHoldAnything) {
+  const Array weights = mapped(noise(tiny_data.shape, 2), [](double value) { return value < -0.8 ? 0 : 2 + value; });
+  const Array spoilt = mapped(tiny_data, std::identity{});
+  for (Index i = 0; i < count(weights.shape); ++i)
+    if (weights.as<double>()[i] == 0) spoilt.as<double>()[i] = i % 2 ? NAN : 1e6;
+  const Array truth = voxelize(blob, tiny.grid());
+  for (const Method method : all_methods) {
+    const SolveOptions options{.method = method, .weights = weights};
+    const Array x = run(tiny, spoilt, options);
+    EXPECT_TRUE(identical(x, run(options))) << static_cast<int>(method);
+    EXPECT_LT(relative_error(x, truth), 1.3 * relative_error(run({.method = method}), truth))
+        << static_cast<int>(method);
+  }
+}
+
+TEST_P(Solve, GoesOnFromAStartingVolume) {
+  const Array x = run({.method = Method::sirt, .iterations = 3});
+  const double from_zero = report.residuals.front();
+  solve(tiny, tiny_data, x, {.method = Method::sirt, .iterations = 2, .initial = x}, execution());
+  EXPECT_LT(relative_error(x, run({.method = Method::sirt, .iterations = 5})), 1e-6);
+  run({.method = Method::sirt, .iterations = 1, .start = Start::fbp});
+  EXPECT_LT(report.residuals.front(), 0.3 * from_zero);
+}
+
+TEST_P(Solve, StopsAtTheToleranceOrWhenAsked) {
+  run({.iterations = 500, .tolerance = 0.01});
+  EXPECT_LT(report.residuals.size(), 100);
+  EXPECT_TRUE(std::ranges::is_sorted(report.residuals, std::greater{}));
+
+  const Array seen = poisoned(tiny.grid().shape());
+  const Array x = run({.callback = [&](const Iterate& iterate) {
+    iterate.read(seen);
+    return iterate.iteration < 3;
+  }});
+  EXPECT_EQ(report.residuals.size(), 3);
+  EXPECT_TRUE(identical(seen, x));
+
+  Execution impatient = execution();
+  double done = 0;
+  impatient.monitor = {.progress = [&](std::string_view, double fraction) { done = fraction; },
+                       .cancelled = [&] { return done > 0.5; }};
+  EXPECT_THROW(run(tiny, tiny_data, {}, impatient), Cancelled);
+}
+
+TEST_P(Solve, NoSignalGivesZero) {
+  const Array nothing = mapped(tiny_data, [](double) { return 0; });
+  for (const Method method : all_methods)
+    for (const auto lower : {std::optional<double>(), std::optional(0.0)})
+      EXPECT_THAT(run(tiny, nothing, {.method = method, .iterations = 3, .lower = lower}),
+                  ::testing::Truly([](const Array& x) { return dot(x, x) == 0; }));
+}
+
+TEST_P(Solve, SaysWhereDataIsNotFinite) {
+  const Array y = mapped(tiny_data, std::identity{});
+  Span<double>{y}(17, 4, 9) = NAN;
+  Span<double>{y}(20, 0, 0) = HUGE_VAL;
+  EXPECT_THAT([&] { run(tiny, y, {.method = Method::sart}); },
+              throws_with<InvalidArgument>("2 of the values are not; the first is at view 17, row 4, column 9"));
+  EXPECT_THAT([&] { run({.weights = noise(y.shape, 1)}); },
+              throws_with<InvalidArgument>("weights must be finite and not negative"));
+  EXPECT_THAT([&] { run({.initial = poisoned(tiny.grid().shape())}); }, throws_with<InvalidArgument>("z 0, y 0, x 0"));
+}
+
+TEST_P(Solve, DivergenceIsAnErrorAndLeavesTheOutputAlone) {
+  const Array huge = mapped(tiny_data, [](double y) { return y * 3e38; }), x = noise(tiny.grid().shape(), 1);
+  for (const Method method : {Method::cgls, Method::tv})
+    EXPECT_THAT([&] { solve(tiny, huge, x, {.method = method}, execution()); }, throws_with("diverged"));
+  EXPECT_TRUE(identical(x, noise(x.shape, 1)));
+}
+
+TEST_P(Solve, RefusesOptionsThatCannotBeRight) {
+  const std::vector<std::pair<SolveOptions, std::string>> cases{
+      {{.iterations = 0}, "iterations must be"},
+      {{.method = Method::sart, .subsets = 25}, "subsets must be from 1 to the 24"},
+      {{.subsets = 2}, "subsets is for sart and mlem"},
+      {{.method = Method::sirt, .relaxation = 2}, "relaxation must"},
+      {{.method = Method::tv, .tv_weight = -1}, "tv_weight must"},
+      {{.lower = 1, .upper = 0}, "lower 1 and upper 0"},
+      {{.tolerance = NAN}, "tolerance must"},
+      {{.mask = tiny_data}, "mask must have the shape"}};
+  for (const auto& each : cases) EXPECT_THAT([&] { run(each.first); }, throws_with<InvalidArgument>(each.second));
+}
+
+}  // namespace
+}  // namespace voxray::testing
