@@ -1,26 +1,50 @@
 #include "stream/budget.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <limits>
+#include <map>
 
+#include "backend/devices.hpp"
 #include "core/fail.hpp"
-#include "core/machine.hpp"
 #include "core/parallel.hpp"
 
 namespace voxray {
 namespace {
+
+constexpr Index no_limit = std::numeric_limits<Index>::max();
 
 /// The rest is left to allocators, libraries and other programs.
 Index most_of(Index free) { return free / 8 * 7; }
 
 Index or_no_limit(Index cap, const char* name) {
   require(cap >= 0, "{} must be a number of bytes, or zero for what is free; got {}", name, cap);
-  return cap > 0 ? cap : std::numeric_limits<Index>::max();
+  return cap > 0 ? cap : no_limit;
 }
 
-Index device_budget(const Execution& execution, const Device& device, Index host) {
+/// Asking takes longer than a small job does, so an answer serves for a second, for jobs that are far below it.
+Index free_memory(const Device& device, Index job_bytes) {
+  using Clock = std::chrono::steady_clock;
+  struct Answer {
+    Clock::time_point when;
+    Index bytes = 0;
+  };
+  thread_local std::map<const Device*, Answer> answers;
+  Answer& last = answers[&device];
+  if (job_bytes > last.bytes / 32 || Clock::now() - last.when > std::chrono::seconds(1))
+    last = {Clock::now(), most_of(device.free_memory())};
+  return last.bytes;
+}
+
+Index host_budget(const Execution& execution, Index reserved, Index job_bytes) {
+  // What is reserved may or may not have been touched yet, and so have left the free memory.
+  const Index free = free_memory(cpu_device(), job_bytes);
+  return std::min(or_no_limit(execution.memory, "memory") - reserved, std::max(free - reserved, free / 4));
+}
+
+Index device_budget(const Execution& execution, const Device& device, Index host, Index job_bytes) {
   return std::min(or_no_limit(execution.device_memory, "device_memory"),
-                  device.place().is_host() ? host : most_of(device.free_memory()));
+                  device.place().is_host() ? host : free_memory(device, job_bytes));
 }
 
 Index lanes_within(const Budget& budget, Index bytes_each) {
@@ -30,21 +54,17 @@ Index lanes_within(const Budget& budget, Index bytes_each) {
 
 }  // namespace
 
-Index host_budget(const Execution& execution, Index reserved) {
-  // What is reserved may or may not have been touched yet, and so have left the free memory.
-  const Index free = most_of(host_memory().free);
-  return std::min(or_no_limit(execution.memory, "memory") - reserved, std::max(free - reserved, free / 4));
-}
+Index host_budget(const Execution& execution) { return host_budget(execution, 0, no_limit); }
 
 Index memory_at(const Execution& execution, const Device& device) {
-  return device_budget(execution, device, device.place().is_host() ? host_budget(execution) : 0);
+  return device_budget(execution, device, device.place().is_host() ? host_budget(execution) : 0, no_limit);
 }
 
-Budget budget_of(const Execution& execution, std::span<Device* const> devices, Index reserved) {
-  Budget budget{.host = host_budget(execution, reserved), .threads = thread_count()};
+Budget budget_of(const Execution& execution, std::span<Device* const> devices, Index reserved, Index job_bytes) {
+  Budget budget{.host = host_budget(execution, reserved, job_bytes), .threads = thread_count()};
   for (Device* device : devices)
-    budget.workers.push_back(
-        {device->place(), device_budget(execution, *device, budget.host) / std::ranges::count(devices, device)});
+    budget.workers.push_back({device->place(), device_budget(execution, *device, budget.host, job_bytes) /
+                                                   std::ranges::count(devices, device)});
   return budget;
 }
 

@@ -20,11 +20,12 @@ struct Budget {
   Index threads = 1;
 };
 
-/// The cap, or most of what is free, less what a source has `reserved`.
-Index host_budget(const Execution& execution, Index reserved = 0);
+/// The cap, or most of what is free.
+Index host_budget(const Execution& execution);
 /// The same for one device. Both caps bind the CPU.
 Index memory_at(const Execution& execution, const Device& device);
-Budget budget_of(const Execution& execution, std::span<Device* const> devices, Index reserved = 0);
+/// Less the host memory that a source has `reserved`, for a job whose two ends take `job_bytes`.
+Budget budget_of(const Execution& execution, std::span<Device* const> devices, Index reserved, Index job_bytes);
 
 /// What the planner knows of a source or a sink.
 struct Stack {

@@ -17,10 +17,10 @@ struct Pace {
   Index batch_bytes;   ///< What the stages can keep in the cache.
 };
 
-inline constexpr double file_byte_seconds = 1 / 2e9;
+inline constexpr double file_byte_seconds = 1 / 6e9;
 
 inline Pace pace_at(Place place, Index threads) {
-  if (!place.is_host()) return {0.5e-12, 1 / 100e9, 1 / 25e9, 50e-6, 300e-6, 6, 0.6, 64, Index{32} << 20};
+  if (!place.is_host()) return {0.5e-12, 1 / 100e9, 1 / 25e9, 150e-6, 500e-6, 6, 0.6, 64, Index{32} << 20};
   const auto cores = static_cast<double>(threads);
   return {0.3e-9 / cores, 1.5e-9 / cores, 0, 100e-6, 500e-6, 4, 0.25, 16, Index{8} << 20};
 }

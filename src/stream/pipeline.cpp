@@ -54,7 +54,10 @@ struct Crew {
     if (!places[0].is_host() || !places[1].is_host()) stream = execution.stream;
   }
 
-  Budget budget(const Execution& execution) const { return budget_of(execution, devices, reserved); }
+  Budget budget(const Execution& execution) const {
+    return budget_of(execution, devices, reserved,
+                     (count(work.input.shape) + count(work.output.shape)) * size_of(work.dtype));
+  }
 
   /// Calls `body` for each device: for the first on this thread, which alone may call the monitor.
   Timings run(const Plan& plan, Watch& watch, const std::function<void(Worker&)>& body) const {
@@ -94,22 +97,57 @@ std::shared_ptr<const Source> as_planned(const Source& source, const Plan& plan)
 
 double share(Range part, Range whole) { return static_cast<double>(part.size()) / static_cast<double>(whole.size()); }
 
-void backproject_slab(Worker& worker, Feed& feed, const Scene& scene, Sampling sampling, Range slices, ArrayView slab) {
+/// Rows that have been through the stages, kept on the device: a slab then brings in only those that the one before it
+/// did not need.
+class HeldRows {
+ public:
+  HeldRows(Worker& worker, const Scene& scene) : worker_(worker), all_(worker.plan.held_rows) {
+    if (!all_.empty()) memory_ = worker.queue->allocate({scene.views(), all_.size(), scene.columns}, worker.work.dtype);
+  }
+
+  /// What to bring in, so as to have `rows` of every view.
+  Range start(Range rows) {
+    wanted_ = rows;
+    fresh_ = all_.empty() ? rows : rows_beyond(rows, held_);
+    held_ = fresh_ == rows ? rows : hull(rows, held_);
+    return fresh_;
+  }
+
+  /// Takes a block of what was brought in, and gives all the rows.
+  ConstArrayView complete(Range views, ConstArrayView fresh) {
+    if (all_.empty()) return fresh;
+    const auto band = [&](Range rows) {
+      return memory_.part(0, views).part(1, {rows.begin - all_.begin, rows.end - all_.begin});
+    };
+    worker_.queue->copy(band(fresh_), fresh);
+    return band(wanted_);
+  }
+
+ private:
+  Worker& worker_;
+  Range all_, held_, wanted_, fresh_;
+  Array memory_;
+};
+
+void backproject_slab(Worker& worker, Feed& feed, HeldRows& held, const Scene& scene, Sampling sampling, Range slices,
+                      ArrayView slab) {
   const auto thickness = static_cast<double>(slices.size());
   // Stages on stored images keep counts over all views.
-  const Range views = worker.work.input.array ? views_reached(scene, slices) : Range{0, scene.views()};
+  const bool may_skip = worker.work.input.array && worker.plan.held_rows.empty();
+  const Range views = may_skip ? views_reached(scene, slices) : Range{0, scene.views()};
   const Range rows = rows_reached(scene, slices, views);
   if (rows.empty()) {
     fill(*worker.queue, slab, 0);
     return worker.watch.advance(thickness);
   }
   std::unique_ptr<Backprojection> kernel;
-  feed.run(views, rows, [&](Range some, ConstArrayView block) {
+  feed.run(views, held.start(rows), [&](Range some, ConstArrayView block) {
     // Planned only now, so that the first block has been read while the last slab was still being made.
     if (!kernel)
       kernel = worker.queue->backprojection(part_of(scene, slices, rows), sampling, slab.dtype, worker.plan.block,
                                             worker.plan.scratch);
-    kernel->run(*worker.queue, block, some, slab, some.begin == views.begin ? Write::replace : Write::add);
+    kernel->run(*worker.queue, held.complete(some, block), some, slab,
+                some.begin == views.begin ? Write::replace : Write::add);
     worker.watch.advance(thickness * share(some, views));
   });
 }
@@ -185,9 +223,10 @@ RunReport run_backprojection(const ViewStream& views, const Scene& scene, Sampli
   Dispatcher dispatcher(slices, plan.slab, schedule, watch);
   return {plan, crew.run(plan, watch, [&](Worker& worker) {
             Feed feed(worker, *source, plan.block);
+            HeldRows held(worker, scene);
             Outlet outlet(worker, volume, plan.slab, dispatcher.reporter());
             while (const auto slab = dispatcher.take()) {
-              backproject_slab(worker, feed, scene, sampling, *slab, outlet.open(*slab));
+              backproject_slab(worker, feed, held, scene, sampling, *slab, outlet.open(*slab));
               outlet.close(*slab);
             }
             outlet.finish();

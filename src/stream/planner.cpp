@@ -50,6 +50,7 @@ class Search {
   }
 
   Pace pace() const { return pace_at(fastest_, budget_.threads); }
+  bool is_one_gpu() const { return sharers() == 1 && !fastest_.is_host(); }
   bool found() const { return best_seconds_ < HUGE_VAL; }
 
   /// Of the `part_sizes` of the output, those that leave a part for every worker.
@@ -171,7 +172,8 @@ class Search {
   }
 
   bool falls_short(const char* setting, Index needed, Index allowed) {
-    shortfall_ = {setting, needed, allowed};
+    if (shortfall_.needed == 0 || needed - allowed < shortfall_.needed - shortfall_.allowed)
+      shortfall_ = {setting, needed, allowed};
     return false;
   }
 
@@ -189,67 +191,84 @@ class Search {
 
 /// The rows that the slabs of one thickness need.
 struct Bands {
-  Range widest;           ///< As they leave the stages.
-  Range stored;           ///< All the stored rows that any slab reads.
+  /// Summed over the slabs: as they are stored, and as they leave the stages.
+  struct Traffic {
+    Index stored = 0, staged = 0;
+  };
+
+  Range widest{0, 1};     ///< As it leaves the stages.
   Index most_stored = 0;  ///< For one slab.
-  Index stored_sum = 0, sum = 0;
+  Range all, all_stored;
+  Traffic apart, sharing;  ///< When each slab brings in all its rows, and when only the new ones.
 };
 
 Bands bands_of(const Stages& stages, const Scene& scene, std::span<const Range> slabs) {
   Bands bands;
+  const auto count_rows = [&](Bands::Traffic& traffic, Range rows) {
+    traffic.stored += bands_through(stages, rows).front().size();
+    traffic.staged += rows.size();
+  };
   for (const Range slices : slabs) {
     const Range rows = rows_reached(scene, slices, {0, scene.views()});
     if (rows.empty()) continue;
     const Range stored = bands_through(stages, rows).front();
-    if (rows.size() > bands.widest.size()) bands.widest = rows;
-    bands.stored = bands.sum == 0
-                       ? stored
-                       : Range{std::min(bands.stored.begin, stored.begin), std::max(bands.stored.end, stored.end)};
+    count_rows(bands.apart, rows);
+    count_rows(bands.sharing, rows_beyond(rows, bands.all));
+    if (rows.size() >= bands.widest.size()) bands.widest = rows;
     bands.most_stored = std::max(bands.most_stored, stored.size());
-    bands.stored_sum += stored.size();
-    bands.sum += rows.size();
+    bands.all = hull(bands.all, rows);
+    bands.all_stored = hull(bands.all_stored, stored);
   }
-  if (bands.sum == 0) bands.widest = {0, 1};
   return bands;
+}
+
+/// Of the back-projection that `plan` describes, which brings in `traffic`.
+Effort effort_of(const Search& search, const Workload& work, const Scene& scene, const Plan& plan,
+                 Bands::Traffic traffic) {
+  const Pace pace = search.pace();
+  const Index slice = scene.volume[1] * scene.volume[2], size = size_of(work.dtype);
+  const Index last = scene.volume[0] - (plan.slabs - 1) * plan.slab, runs = ceil_div(scene.views(), plan.block);
+  const Index voxels =
+      ((plan.slabs - 1) * round_up(plan.slab, pace.slice_group) + round_up(last, pace.slice_group)) * slice;
+  const Index staged =
+      work.stages.empty() ? 0 : std::max(traffic.staged * scene.columns, traffic.stored * work.input.shape[2]);
+  const double views = real(scene.views());
+  return {.read = real(traffic.stored * work.input.row_bytes()) * views *
+                  (plan.kept_rows.empty() ? search.byte_seconds(work.input) : pace.host_byte),
+          .compute = real(voxels) * (views + real(runs) * pace.run_views) * pace.update +
+                     real(staged * size) * views * pace.stage_byte +
+                     real(plan.slabs) * (pace.plan + real(runs) * pace.run),
+          .write = real(count(scene.volume) * size) * search.byte_seconds(work.output),
+          .pieces = plan.slabs * runs,
+          .parts = plan.slabs,
+          .updates_per_run = real(plan.slab * slice) * real(plan.block)};
 }
 
 bool offer_backprojections(Search& search, const Workload& work, const Scene& scene, Index slab, const Bands& bands,
                            bool keep) {
-  const Pace pace = search.pace();
-  const Index views = scene.views(), slabs = ceil_div(scene.volume[0], slab), slice = scene.volume[1] * scene.volume[2];
-  const Index size = size_of(work.dtype), last = scene.volume[0] - (slabs - 1) * slab;
-  const double voxels =
-      real(((slabs - 1) * round_up(slab, pace.slice_group) + round_up(last, pace.slice_group)) * slice);
-  const double staged = work.stages.empty()
-                            ? 0
-                            : real(std::max(bands.sum * scene.columns, bands.stored_sum * work.input.shape[2]) * size);
+  const Index size = size_of(work.dtype);
   const Index view_bytes =
       std::max(bands.widest.size() * scene.columns, bands.most_stored * work.input.shape[2]) * size;
-  Effort effort{.read = real((keep ? bands.stored.size() : bands.stored_sum) * work.input.row_bytes()) * real(views) *
-                        search.byte_seconds(work.input),
-                .write = real(count(scene.volume) * size) * search.byte_seconds(work.output),
-                .parts = slabs};
   const auto bytes = [&](Place place, const Plan& plan) {
-    return search.feed_bytes(place, plan, plan.block, bands.widest) + search.outlet_bytes(place, plan, slab);
+    return search.feed_bytes(place, plan, plan.block, bands.widest) + search.outlet_bytes(place, plan, slab) +
+           scene.views() * plan.held_rows.size() * scene.columns * size;
   };
   bool better = false;
-  for (const Index block : part_sizes(views, 1, 64)) {
+  for (const Index block : part_sizes(scene.views(), 1, 64)) {
     if (block > most_views_in_block) continue;
-    const double runs = real(ceil_div(views, block));
-    effort.compute = voxels * (real(views) + runs * pace.run_views) * pace.update +
-                     staged * real(views) * pace.stage_byte + real(slabs) * (pace.plan + runs * pace.run);
-    effort.pieces = slabs * ceil_div(views, block);
-    effort.updates_per_run = real(slab * slice) * real(block);
-    const Plan plan{
+    Plan plan{
         .slab = slab,
-        .slabs = slabs,
+        .slabs = ceil_div(scene.volume[0], slab),
         .block = block,
         .batch = search.batch(block, view_bytes),
         .rows = bands.most_stored,
-        .read_once = keep || work.input.in_memory || bands.stored_sum <= bands.stored.size(),
-        .kept_rows = keep ? bands.stored : Range{},
+        .read_once = keep || work.input.in_memory || bands.apart.stored <= bands.all_stored.size(),
+        .kept_rows = keep ? bands.all_stored : Range{},
         .scratch = search.scratch(backprojection_scratch({block, bands.widest.size(), scene.columns}, work.dtype))};
-    better |= search.offer(plan, bytes, effort);
+    better |= search.offer(plan, bytes, effort_of(search, work, scene, plan, bands.apart));
+    if (!search.is_one_gpu() || bands.sharing.staged == bands.apart.staged) continue;
+    plan.held_rows = bands.all;
+    better |= search.offer(plan, bytes, effort_of(search, work, scene, plan, bands.sharing));
   }
   return better;
 }
@@ -297,6 +316,16 @@ Stages Workload::stages_at(Place place) const {
   return all;
 }
 
+Range hull(Range a, Range b) {
+  return a.empty() ? b : b.empty() ? a : Range{std::min(a.begin, b.begin), std::max(a.end, b.end)};
+}
+
+Range rows_beyond(Range rows, Range held) {
+  if (held.begin <= rows.begin && rows.begin < held.end) return {std::min(held.end, rows.end - 1), rows.end};
+  if (held.begin < rows.end && rows.end <= held.end) return {rows.begin, held.begin};
+  return rows;
+}
+
 std::vector<Range> split(Range range, Index size) {
   std::vector<Range> parts;
   for (Index first = range.begin; first < range.end; first += size)
@@ -310,16 +339,18 @@ Plan cut_backprojection(const Workload& work, const Scene& scene, const Budget& 
   const std::vector<Index> sizes = work.slab > 0 ? std::vector{std::min(work.slab, slices)} : search.output_sizes(64);
   int setbacks = 0;
   for (const Index slab : sizes) {
+    if (search.found() && slab < search.pace().slice_group) break;
     std::vector<Range> slabs = split({0, slices}, slab);
     // Finding every slab's rows takes time. Where the slab alone is too large, a few tell what the job would need.
     if (search.too_large(slab)) slabs = {slabs.front(), slabs[slabs.size() / 2], slabs.back()};
     const Bands bands = bands_of(work.stages, scene, slabs);
-    const bool keep = slab < slices && worth_keeping(work.input, bands.stored, budget);
+    const bool keep = slab < slices && worth_keeping(work.input, bands.all_stored, budget);
     bool better = offer_backprojections(search, work, scene, slab, bands, keep);
     if (keep && slab == sizes.back() && !search.found())
       better = offer_backprojections(search, work, scene, slab, bands, false);
     setbacks = better || !search.found() ? 0 : setbacks + 1;
-    if (setbacks == 2) break;
+    // Nothing is gained by cutting an output that is made where it lies.
+    if (setbacks == 2 || (search.found() && search.is_one_gpu() && work.output.array == budget.workers[0].place)) break;
   }
   return search.best();
 }

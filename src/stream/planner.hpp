@@ -10,11 +10,12 @@ struct Plan {
   Index slab = 0;   ///< Slices in a slab; the last slab may have fewer.
   Index slabs = 0;  ///< How many there are.
   Index block = 0;  ///< Views that are read and projected together.
-  Index batch = 0;  ///< Images that go through the stages together.
+  Index batch = 0;  ///< Images that go through the stages together, with the widest band.
   Index rows = 0;   ///< The most rows of a stored image that one slab reads.
 
   bool read_once = false;          ///< No stored row is read twice.
   Range kept_rows;                 ///< For that, the run keeps these rows of its input in host memory.
+  Range held_rows;                 ///< A GPU keeps these rows of the stages' output, so that slabs share them.
   Index buffers = 1;               ///< With two on a device, one part of the output is written while the next is made.
   Index scratch = 0;               ///< Bytes for a kernel's own use.
   Index slot = 0;                  ///< Bytes in one of a GPU's pinned buffers.
@@ -46,6 +47,12 @@ Plan cut_backprojection(const Workload& work, const Scene& scene, const Budget& 
 Plan cut_projection(const Workload& work, const Scene& scene, const Budget& budget);
 /// A pass over a band of rows with nothing but the stages. An output of no images stands for none.
 Plan cut_pass(const Workload& work, Range rows, const Budget& budget);
+
+/// The least range that covers both.
+Range hull(Range a, Range b);
+
+/// The part of `rows` that is not `held`: all of it unless that is one band, and a row at least.
+Range rows_beyond(Range rows, Range held);
 
 /// `range` in parts of `size`; the last may be shorter.
 std::vector<Range> split(Range range, Index size);

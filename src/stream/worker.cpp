@@ -58,16 +58,19 @@ std::future<void> Feed::start_loading(Index turn, Range images, Range rows) {
 void Feed::start_stages(const std::vector<Range>& bands) {
   runs_.clear();
   outputs_.clear();
-  const Index batch = worker_.plan.batch;
+  // A slab that shares rows brings in a narrow band, of which more views fit in the cache.
+  const Plan& plan = worker_.plan;
+  batch_ = plan.held_rows.empty() ? plan.batch
+                                  : std::min(block_, plan.batch * std::max<Index>(1, plan.rows / bands.front().size()));
   for (std::size_t i = 0; i < stages_.size(); ++i) {
-    const Shape shape{i + 1 == stages_.size() ? block_ : batch, bands[i + 1].size(), stages_[i]->output_shape()[1]};
+    const Shape shape{i + 1 == stages_.size() ? block_ : batch_, bands[i + 1].size(), stages_[i]->output_shape()[1]};
     outputs_.push_back(worker_.queue->allocate(shape, worker_.work.dtype));
-    runs_.push_back(stages_[i]->start(*worker_.queue, bands[i + 1], batch, worker_.work.dtype));
+    runs_.push_back(stages_[i]->start(*worker_.queue, bands[i + 1], batch_, worker_.work.dtype));
   }
 }
 
 ConstArrayView Feed::through_stages(Range images, ConstArrayView stored) {
-  for (const Range batch : split({0, images.size()}, worker_.plan.batch)) {
+  for (const Range batch : split({0, images.size()}, batch_)) {
     ConstArrayView in = stored.part(0, batch);
     for (std::size_t i = 0; i < runs_.size(); ++i) {
       const ArrayView out = outputs_[i].part(0, i + 1 == runs_.size() ? batch : Range{0, batch.size()});

@@ -61,7 +61,7 @@ class Feed {
   const bool in_place_;
   const Index inlet_count_;
   std::array<Inlet, 2> inlets_;
-  Index turn_ = 0;
+  Index turn_ = 0, batch_ = 0;
   std::vector<std::unique_ptr<StageRun>> runs_;
   std::vector<Array> outputs_;
 };

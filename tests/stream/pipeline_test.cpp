@@ -229,6 +229,18 @@ TEST_F(Job, ASlabReadsOnlyItsRows) {
   EXPECT_LT(needed, 3 * scene.rows);
 }
 
+TEST_F(Job, SlabsShareTheRowsThatAGpuHolds) {
+  schedule.devices = {&lagging};
+  EXPECT_FALSE(run().plan.held_rows.empty());
+  const Array whole = backprojected_whole(files->images, scene, {});
+  EXPECT_LT(relative_error(chunks.images, whole), 2e-5);
+
+  chunks.images = poisoned(scene.volume);
+  schedule.claim = [](Range slices) { return slices.begin % 20 == 0; };
+  run();
+  EXPECT_LT(relative_error(chunks.images.part(0, {20, 23}), whole.part(0, {20, 23})), 2e-5);
+}
+
 TEST_F(Job, StaysWithinThePlannedDeviceMemory) {
   schedule = {.devices = {&lagging}};
   execution.device_memory = 40'000;

@@ -37,7 +37,8 @@ TEST(Planner, LeavesArraysOnTheGpuWhole) {
 TEST(Planner, CutsALargeHostJobSoThatItsDownloadOverlaps) {
   const Stack here = array({1024, 1024, 1024});
   const Plan plan = cut_backprojection({.input = here, .output = here}, cone_scene(1024, 1024), gpu(70 * gb, 100 * gb));
-  EXPECT_THAT(plan.slabs, ::testing::AllOf(::testing::Ge(3), ::testing::Le(8)));
+  EXPECT_GE(plan.slabs, 4);
+  EXPECT_EQ(plan.held_rows, (Range{0, 1024}));
   EXPECT_EQ(plan.slab % 64, 0);
   EXPECT_EQ(plan.buffers, 2);
   EXPECT_GE(plan.block, 64);

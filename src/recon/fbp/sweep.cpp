@@ -31,8 +31,6 @@ struct Prepared {
   }
 };
 
-Range hull(Range a, Range b) { return a.empty() ? b : Range{std::min(a.begin, b.begin), std::max(a.end, b.end)}; }
-
 /// Keeps a band of a stream for several passes: on the device if it fits in a quarter of the memory there, or else on
 /// the host, or else nowhere.
 class Kept {
