@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/math.hpp"
 #include "core/parallel.hpp"
 #include "stream/budget.hpp"
 #include "stream/source.hpp"
@@ -18,9 +19,11 @@ class KeptSource final : public Source {
       : source_(std::move(source)),
         rows_(rows),
         kept_({shape()[0], rows.size(), shape()[2]}, dtype()),
-        states_(shape()[0]) {
+        chunk_(source_->chunk()),
+        bands_(ceil_div(rows.end, chunk_[1]) - rows.begin / chunk_[1]),
+        states_(ceil_div(shape()[0], chunk_[0]) * bands_) {
     // Not the pool's threads: these wait for the disk, and the pool has work to do meanwhile.
-    for (Index i = 0; i < std::min(readers, shape()[0]); ++i)
+    for (Index i = 0; i < std::min(readers, std::ssize(states_)); ++i)
       readers_.emplace_back([this](const std::stop_token& stop) { read_on(stop); });
   }
 
@@ -34,7 +37,9 @@ class KeptSource final : public Source {
 
   void read(Index image, Range rows, void* to) const override {
     if (rows.begin < rows_.begin || rows.end > rows_.end) return source_->read(image, rows, to);
-    const ConstArrayView band = load(image).part(1, {rows.begin - rows_.begin, rows.end - rows_.begin});
+    for (Index band = 0; band < bands_; ++band) load(image / chunk_[0] * bands_ + band);
+    const ConstArrayView band =
+        kept_.part(0, {image, image + 1}).part(1, {rows.begin - rows_.begin, rows.end - rows_.begin});
     copy_array({to, band.dtype, band.shape}, band);
   }
 
@@ -44,25 +49,30 @@ class KeptSource final : public Source {
     bool loaded = false;
   };
 
-  ConstArrayView load(Index image) const {
-    const ArrayView kept = kept_.part(0, {image, image + 1});
-    const std::scoped_lock lock(states_[image].mutex);
-    if (!states_[image].loaded) source_->read(image, rows_, kept.data);
-    states_[image].loaded = true;
-    return kept;
+  /// Pieces follow the source's chunks: `bands_` of them for each group of images.
+  void load(Index piece) const {
+    const std::scoped_lock lock(states_[piece].mutex);
+    if (states_[piece].loaded) return;
+    const Index first = piece / bands_ * chunk_[0], top = (rows_.begin / chunk_[1] + piece % bands_) * chunk_[1];
+    const Range rows{std::max(top, rows_.begin), std::min(top + chunk_[1], rows_.end)};
+    const ArrayView images = kept_.part(0, {first, std::min(first + chunk_[0], kept_.shape[0])});
+    source_->read_images(first, rows, images.part(1, {rows.begin - rows_.begin, rows.end - rows_.begin}));
+    states_[piece].loaded = true;
   }
 
   void read_on(const std::stop_token& stop) {
     try {
-      for (Index image = next_++; image < kept_.shape[0] && !stop.stop_requested(); image = next_++) load(image);
+      for (Index piece = next_++; piece < std::ssize(states_) && !stop.stop_requested(); piece = next_++) load(piece);
     } catch (...) {
-      next_ = kept_.shape[0];  // Whoever needs that image meets the error again.
+      next_ = std::ssize(states_);  // Whoever needs that image meets the error again.
     }
   }
 
   std::shared_ptr<const Source> source_;
   Range rows_;
   Array kept_;
+  std::array<Index, 2> chunk_;
+  Index bands_;
   mutable std::vector<State> states_;
   std::atomic<Index> next_ = 0;
   std::vector<std::jthread> readers_;

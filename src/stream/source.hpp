@@ -19,6 +19,14 @@ class Source {
   /// Reads some rows of one image into contiguous host memory of the source's type. Many threads call this at once.
   virtual void read(Index image, Range rows, void* to) const = 0;
 
+  /// How many images and rows are stored together, so that reading a part of them costs as much as reading all.
+  virtual std::array<Index, 2> chunk() const { return {1, shape()[1]}; }
+
+  /// Like `read` for the images from `first` on, into `to`, whose images are contiguous. Each chunk is decoded once.
+  virtual void read_images(Index first, Range rows, ArrayView to) const {
+    for (Index i = 0; i < to.shape[0]; ++i) read(first + i, rows, to.part(0, {i, i + 1}).data);
+  }
+
   /// The whole stack, where it is in memory already.
   virtual std::optional<ConstArrayView> array() const { return {}; }
 

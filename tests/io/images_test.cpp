@@ -120,6 +120,18 @@ TEST(Images, FetchesEachChunkOnceInAPass) {
   EXPECT_TRUE(identical(read_stack(source), source.stack));
   EXPECT_EQ(source.fetches, 3 * 5);
   expect_bands(source, source.stack);
+
+  source.fetches = 0;
+  const std::shared_ptr<const Source> borrowed(std::shared_ptr<void>(), &source);
+  EXPECT_TRUE(identical(read_stack(*keep_in_memory(borrowed, {0, 9}, 3)), source.stack));
+  EXPECT_EQ(source.fetches, 3 * 5);
+  const auto some = select_images(borrowed, {1, 2, 3, 4, 5, 8, 9});
+  const auto kept = keep_in_memory(some, {3, 8}, 2);
+  const Array band({1, 4, 4});
+  for (Index image = 0; image < 7; ++image) {
+    kept->read(image, {3, 7}, band.data);
+    EXPECT_TRUE(identical(band, read_stack(*some).part(0, {image, image + 1}).part(1, {3, 7})));
+  }
 }
 
 TEST(Images, NamesTheFileThatIsWrong) {

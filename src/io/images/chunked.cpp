@@ -5,6 +5,16 @@
 #include "core/math.hpp"
 
 namespace voxray {
+namespace {
+
+std::vector<Range> cut_at_multiples(Range range, Index step) {
+  std::vector<Range> parts;
+  for (Index begin = range.begin; begin < range.end; begin = parts.back().end)
+    parts.push_back({begin, std::min(range.end, round_up(begin + 1, step))});
+  return parts;
+}
+
+}  // namespace
 
 /// Some rows of several images, in one piece for each row of chunks.
 struct ChunkedImages::Band {
@@ -18,13 +28,6 @@ struct ChunkedImages::Band {
   std::vector<Piece> pieces;
 };
 
-std::vector<Range> ChunkedImages::cut_at_chunks(Range rows) const {
-  std::vector<Range> parts;
-  for (Index row = rows.begin; row < rows.end; row = parts.back().end)
-    parts.push_back({row, std::min(rows.end, round_up(row + 1, chunk_rows_))});
-  return parts;
-}
-
 std::shared_ptr<ChunkedImages::Band> ChunkedImages::band_for(Index image, Range rows) const {
   // Threads read neighbouring images, so a few bands are in use at once.
   const Index depth = std::clamp<Index>(cache_bytes / 4 / (rows.size() * row_bytes()), 1, chunk_images_);
@@ -37,7 +40,8 @@ std::shared_ptr<ChunkedImages::Band> ChunkedImages::band_for(Index image, Range 
   const auto found =
       std::ranges::find_if(bands_, [&](auto& kept) { return kept->images == images && kept->rows == rows; });
   if (found == bands_.end()) {
-    band = std::make_shared<Band>(images, rows, images.size(), std::vector<Band::Piece>(cut_at_chunks(rows).size()));
+    band = std::make_shared<Band>(images, rows, images.size(),
+                                  std::vector<Band::Piece>(cut_at_multiples(rows, chunk_rows_).size()));
   } else {
     band = *found;
     bands_.erase(found);
@@ -51,7 +55,7 @@ std::shared_ptr<ChunkedImages::Band> ChunkedImages::band_for(Index image, Range 
 
 void ChunkedImages::read(Index image, Range rows, void* to) const {
   if (rows.empty()) return;
-  const std::vector<Range> parts = cut_at_chunks(rows);
+  const std::vector<Range> parts = cut_at_multiples(rows, chunk_rows_);
   const std::shared_ptr<Band> band = band_for(image, rows);
   const ArrayView result{to, dtype_, {1, rows.size(), shape_[2]}};
   const Index n = std::ssize(parts), within = band ? image - band->images.begin : 0;
@@ -72,6 +76,17 @@ void ChunkedImages::read(Index image, Range rows, void* to) const {
     }
     copy_elements(out, piece.pixels.part(0, {within, within + 1}));
   }
+}
+
+void ChunkedImages::read_images(Index first, Range rows, ArrayView to) const {
+  for (const Range images : cut_at_multiples({first, first + to.shape[0]}, chunk_images_))
+    for (const Range band : cut_at_multiples(rows, chunk_rows_)) {
+      const ArrayView out = to.part(0, {images.begin - first, images.end - first})
+                                .part(1, {band.begin - rows.begin, band.end - rows.begin});
+      const Array pixels(out.shape, dtype_);
+      fetch(images, band, pixels);
+      copy_elements(out, pixels);
+    }
 }
 
 }  // namespace voxray

@@ -15,6 +15,8 @@ class ChunkedImages : public StoredImages {
   static constexpr Index cache_bytes = 256 << 20;
 
   void read(Index image, Range rows, void* to) const final;
+  std::array<Index, 2> chunk() const final { return {chunk_images_, chunk_rows_}; }
+  void read_images(Index first, Range rows, ArrayView to) const final;
 
  protected:
   /// A chunk spans `chunk_images` by `chunk_rows`.
@@ -27,7 +29,6 @@ class ChunkedImages : public StoredImages {
  private:
   struct Band;
   std::shared_ptr<Band> band_for(Index image, Range rows) const;
-  std::vector<Range> cut_at_chunks(Range rows) const;
 
   Index chunk_images_, chunk_rows_;
   mutable std::mutex mutex_;

@@ -40,6 +40,14 @@ class Selection final : public StoredImages {
 
   void read(Index image, Range rows, void* to) const override { all_->read(images_[image], rows, to); }
   Index memory() const override { return all_->memory(); }
+  std::array<Index, 2> chunk() const override { return all_->chunk(); }
+
+  void read_images(Index first, Range rows, ArrayView to) const override {
+    for (Index begin = 0, end = 1; begin < to.shape[0]; begin = end++) {
+      while (end < to.shape[0] && images_[first + end] == images_[first + end - 1] + 1) ++end;
+      all_->read_images(images_[first + begin], rows, to.part(0, {begin, end}));
+    }
+  }
 
  private:
   std::shared_ptr<const Source> all_;
