@@ -76,3 +76,11 @@ def difference():
         return np.linalg.norm(got.astype(float) - want) / np.linalg.norm(want)
 
     return relative
+
+
+@pytest.fixture(scope="session")
+def gpu(voxray_command):
+    """As for every test, but without the Python package."""
+    if len(Command(voxray_command, ".").json("devices")["devices"]) == 1:
+        pytest.skip("no usable GPU")
+    return "cuda:0"

@@ -38,7 +38,7 @@ def test_the_nexus_sample_reconstructs(voxray, data):
 
 @pytest.mark.parametrize(
     ("folder", "views"),
-    [("nikon-lego", 1570), ("bruker-1272", None), ("phoenix-409", None), ("tescan", 1440), ("rx-teapot", None)],
+    [("nikon-lego", 1570), ("bruker-1272", 471), ("phoenix-409", 1300), ("tescan", 1440), ("rx-teapot", 1504)],
 )
 def test_info_on_metadata_alone(voxray, data, folder, views):
     info = voxray.json("info", data / "scanners" / folder)
