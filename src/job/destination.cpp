@@ -47,6 +47,14 @@ OutputSpec output_spec(const Path& output, const Choices& choices) {
   return spec;
 }
 
+OutputSpec checked_spec(const Path& output, const Choices& choices) try {
+  OutputSpec spec = output_spec(output, choices);
+  check_output(spec);
+  return spec;
+} catch (const InvalidArgument& error) {
+  throw BadSetting(error.what());
+}
+
 std::string fingerprint_of(const Scan& scan) {
   std::string text;
   for (const Setting* setting : settings_in_use(scan.choices)) {
@@ -104,6 +112,24 @@ std::string SideFiles::record_text(const Choices& choices, const std::string& fi
       "{} {}. Name this file as the scan of `voxray {}` to repeat the run,\n"
       "# or give it to --settings to apply it to another scan.\n{}{}{}",
       record_start, VOXRAY_VERSION, command, output_line(), digest_line(fingerprint), settings_text(choices));
+}
+
+std::unique_ptr<Output> start_output(const OutputSpec& spec, const SideFiles& sides, const Choices& choices) {
+  require_no_input(spec.path, spec.inputs);
+  // To start afresh discards an unfinished output, so every refusal comes first. In resuming, it is the output that
+  // can say that the job has changed.
+  if (!spec.resume) sides.require_free(choices, spec.fingerprint);
+  std::unique_ptr<Output> output = create_output(spec);
+  if (spec.resume && !output->was_finished()) sides.require_free(choices, spec.fingerprint);
+  return output;
+}
+
+void require_no_input(const Path& output, const Paths& inputs) {
+  if (!exists(output)) return;
+  for (const Path& input : inputs)
+    if (equivalent(output, is_directory(output) ? absolute(input).parent_path() : input))
+      fail("{} is or holds an input ({}), and is never written to; choose another output", output.string(),
+           input.filename().string());
 }
 
 }  // namespace voxray::job

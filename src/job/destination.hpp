@@ -21,6 +21,9 @@ void require_replaceable(const Path& file, bool ours, bool overwrite);
 /// The output as the settings describe it. The grid and the fingerprint are for the caller to fill in.
 OutputSpec output_spec(const Path& output, const Choices& choices);
 
+/// The same, after the refusals of `check_output`.
+OutputSpec checked_spec(const Path& output, const Choices& choices);
+
 /// Stands for the settings that affect the result, and the state of every input file.
 std::string fingerprint_of(const Scan& scan);
 
@@ -38,16 +41,24 @@ class SideFiles {
   /// Throws if that would replace the record of a different run without leave.
   void require_free(const Choices& choices, const std::string& fingerprint) const;
 
+  /// The line by which a record is known as that of this output.
+  std::string output_line() const;
   /// What goes in the record.
   std::string record_text(const Choices& choices, const std::string& fingerprint, std::string_view command) const;
 
  private:
   Path named(std::string_view ending) const { return stem_.string() + std::string(ending); }
-  std::string output_line() const;
+
   bool is_ours() const;
   bool is_vacant() const;
 
   Path output_, stem_;
 };
+
+/// `create_output`, if the side files are free and the output is no folder of inputs.
+std::unique_ptr<Output> start_output(const OutputSpec& spec, const SideFiles& sides, const Choices& choices);
+
+/// Throws if `output` is one of `inputs`, or the folder of one.
+void require_no_input(const Path& output, const Paths& inputs);
 
 }  // namespace voxray::job

@@ -6,6 +6,8 @@
 
 namespace voxray::job {
 
+void Facts::set(std::string key, const Value& value) { values_.emplace_back(std::move(key), value); }
+
 void Facts::line(std::string_view label, std::string_view text, std::string_view origin) {
   text_ += origin.empty() ? fmt::format("  {:<20} {}\n", label, text)
                           : fmt::format("  {:<20} {:<40}  [{}]\n", label, text, origin);

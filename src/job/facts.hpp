@@ -17,12 +17,12 @@ class Facts {
                              std::vector<std::string>>;
 
   /// A slash in `key` nests it: "plan/slabs".
-  void set(std::string key, Value value) { values_.emplace_back(std::move(key), std::move(value)); }
+  void set(std::string key, const Value& value);
 
   template <class T>
   void set(std::string key, const std::optional<T>& value) {
-    Value& entry = values_.emplace_back(std::move(key), std::monostate()).second;
-    if (value) entry = *value;
+    if (value) return set(std::move(key), *value);
+    set(std::move(key), std::monostate());
   }
 
   template <class T, std::size_t N>

@@ -29,8 +29,8 @@ class Outline final : public Source {
 
 void report_images(const Scan& scan, Facts& facts) {
   facts.heading("Scan");
-  facts.set("scanner", scan.description ? std::optional(scan.description->scanner) : std::nullopt);
   if (scan.description) {
+    facts.set("scanner", scan.description->scanner);
     facts.line("scanner", scan.description->scanner, scan.description->metadata[0].filename().string());
     facts.set("parts", scan.description->parts);
     facts.set("not_applied", scan.description->not_applied);
@@ -69,6 +69,7 @@ void report_work(const Scan& scan, Session& session) {
   const Choices& choices = scan.choices;
   session.facts.heading("Reconstruction");
   const Weighting weights = weighting(geometry_of(choices, scan.track));
+  session.facts.set("corrected_shape", geometry_of(choices, scan.track).shape());
   session.facts.set("weighting", weights.name);
   session.facts.line("weighting", weights.description);
   if (choices.is("method", "fbp"))
@@ -144,6 +145,7 @@ JobResult load(const Job& job) {
   Session session(job.monitor);
   Scan scan = started_scan(job, "load", session);
   const CorrectedScan corrected = prepare(scan, session);
+  holding(count(corrected.line_integrals.shape()) * size_of(working_dtype(scan.choices)), "the scan", {});
   const Array views = load_views(corrected.line_integrals, working_dtype(scan.choices), session.execution);
   report_repairs(corrected.repaired(), session);
   report_scan(scan, session.facts);

@@ -113,10 +113,10 @@ PerAxis<double, 2> rotated_pixel(const Choices& choices) {
 }
 
 std::vector<Shift> shifts_of(const Choices& choices, const Track& track) {
-  const double sign = choices.number("drift_sign").value_or(1);
-  if (sign == 0) return {};
+  const auto sign = choices.per_axis<double, 2>("drift_sign").value_or(1.0);
+  if (sign[0] == 0 && sign[1] == 0) return {};
   std::vector<Shift> shifts = track.shifts;
-  for (Shift& shift : shifts) shift = {sign * shift.rows, sign * shift.columns};
+  for (Shift& shift : shifts) shift = {sign[0] * shift.rows, sign[1] * shift.columns};
   return shifts;
 }
 

@@ -92,42 +92,52 @@ std::string scan_text(const Scan& scan, const std::string& first_lines, std::spa
   return text;
 }
 
+using Maker = std::function<void(Sink& views)>;
+
 /// Writes a stack with a settings file beside it, or else a folder with a scan.toml and a TIFF for each view.
-JobResult write_scan(const Job& job, const Scan& scan, DType dtype, const std::function<void(Sink&)>& make,
-                     Session& session, std::span<const std::string_view> withheld = {}) {
-  const Geometry geometry = geometry_of(scan.choices, scan.track);
-  JobResult result{.geometry = geometry};
+void write_scan(const Path& path, const Scan& scan, DType dtype, const Maker& make,
+                std::span<const std::string_view> withheld, Session& session) {
+  constexpr std::array stacks{".tif", ".tiff", ".h5", ".hdf5", ".npy"},
+      volumes{".zarr", ".mhd", ".mha", ".nii", ".raw"};
+  if (std::ranges::count(volumes, extension_of(path)) > 0)
+    fail<BadSetting>("a scan is a folder, or ends in .tif, .h5 or .npy; got {}", path.string());
+  const bool stack = std::ranges::count(stacks, extension_of(path)) > 0,
+             overwrite = scan.choices.is("overwrite", "true");
+  const Path file = stack ? SideFiles(path).record() : path / "scan.toml";
+  const std::string first_lines =
+      stack ? SideFiles(path).output_line() + toml_line(setting_named("scan"), path.filename())
+            : R"(projections = "projections/*.tif")";
+  require_replaceable(file, head_of(file).starts_with(record_start), overwrite);
+  const auto pixel = rotated_pixel(scan.choices);
+  VolumeInfo info = volume_info(scan, {geometry_of(scan.choices, scan.track).shape(), {1, pixel[0], pixel[1]}});
+  info.projections = true;
+  const auto output = create_output({.path = stack ? path : path / "projections" / "",
+                                     .info = info,
+                                     .dtype = dtype,
+                                     .prefix = "view_",
+                                     .overwrite = overwrite,
+                                     .inputs = scan.inputs});
+  make(*output);
+  write_file(output->stage(file), scan_text(scan, first_lines + "\nhandedness = \"confirmed\"\n", withheld));
+  output->commit(session.execution.monitor);
+  report_file("output", path, session.facts);
+  report_file("settings", file, session.facts);
+}
+
+JobResult deliver(const Job& job, const Scan& scan, DType dtype, const Maker& make, Session& session,
+                  std::span<const std::string_view> withheld = {}) {
+  JobResult result{.geometry = geometry_of(scan.choices, scan.track)};
+  const Shape shape = result.geometry->shape();
   report_scan(scan, session.facts);
   session.facts.heading("Made a scan");
-  session.facts.line("projections", fmt::format("{} of {}, {} beam", describe(geometry.shape()), name_of(dtype),
-                                                scan.choices.text("beam")));
+  session.facts.line("projections",
+                     fmt::format("{} of {}, {} beam", describe(shape), name_of(dtype), scan.choices.text("beam")));
   if (job.output.empty()) {
-    require_memory(count(geometry.shape()) * size_of(dtype), "without an output, the scan", {});
-    result.array = Array(geometry.shape(), dtype);
+    holding(count(shape) * size_of(dtype), "without an output, the scan", {});
+    result.array = Array(shape, dtype);
     make(*array_sink(result.array));
   } else {
-    constexpr std::array endings{".tif", ".tiff", ".h5", ".hdf5", ".npy"};
-    const bool stack = std::ranges::count(endings, extension_of(job.output)) > 0,
-               overwrite = scan.choices.is("overwrite", "true");
-    const Path file = stack ? job.output.string() + ".voxray.toml" : (job.output / "scan.toml").string();
-    require_replaceable(file, head_of(file).starts_with(record_start), overwrite);
-    const auto pixel = rotated_pixel(scan.choices);
-    VolumeInfo info = volume_info(scan, {geometry.shape(), {1, pixel[0], pixel[1]}});
-    info.projections = true;
-    create_directories(absolute(file).parent_path());
-    const auto output = create_output({.path = stack ? job.output : job.output / "projections" / "",
-                                       .info = info,
-                                       .dtype = dtype,
-                                       .prefix = "view_",
-                                       .overwrite = overwrite,
-                                       .inputs = scan.inputs});
-    make(*output);
-    const std::string where =
-        stack ? toml_line(setting_named("scan"), job.output.filename()) : R"(projections = "projections/*.tif")";
-    write_file(output->stage(file), scan_text(scan, where + "\nhandedness = \"confirmed\"\n", withheld));
-    output->commit(session.execution.monitor);
-    report_file("output", job.output, session.facts);
-    report_file("settings", file, session.facts);
+    write_scan(job.output, scan, dtype, make, withheld, session);
   }
   result.report = session.report();
   return result;
@@ -164,6 +174,20 @@ void suggest_simulation(Choices& choices) {
   const double width = choices.numbers("shape").back() * choices.numbers("pixel").back();
   suggest(choices, "source_to_axis", {choices.number("source_to_detector").value_or(std::ceil(5 * width)) / 2});
   suggest(choices, "source_to_detector", {2 * *choices.number("source_to_axis")});
+}
+
+/// What the volume's file states comes before a settings file, which may be about another volume.
+Grid grid_of_volume(const Volume& volume, Choices& choices, Session& session) {
+  const Grid& stored = volume.info.grid;
+  const bool bare = volume.info.lengths_in_pixels && stored == Grid(stored.shape(), 1.0);
+  for (const char* name : {"voxel", "grid_center", "grid_rotation"})
+    if (!bare && choices.layer(name) != Layer::flag) choices.drop(name);
+  if (bare && !choices.has("voxel") && choices.has("pixel"))
+    session.warn("the volume states no voxel size, so it is taken to be 1; --voxel gives it");
+  if (!choices.has("grid_center"))
+    choices.settle_numbers("grid_center", {stored.center().begin(), stored.center().end()}, "the volume");
+  const Grid grid = placed_grid(choices, stored.shape(), choices.per_axis<double, 3>("voxel").value_or(stored.voxel()));
+  return choices.has("grid_rotation") ? grid : Grid(grid.shape(), grid.voxel(), grid.center(), stored.axes());
 }
 
 /// A detector that sees the whole grid, with a pixel for each voxel.
@@ -217,7 +241,7 @@ JobResult simulate(const Job& job) {
   // Counts that noise could carry past 16 bits, or that rounding would spoil, stay floats.
   const double open = choices.is("values", "counts") ? *choices.number("white_level") : HUGE_VAL;
   const bool integers = open <= 64000 && (open >= 1000 || choices.is("noise", "true"));
-  return write_scan(job, scan, integers ? DType::uint16 : DType::float32, make, session, withheld);
+  return deliver(job, scan, integers ? DType::uint16 : DType::float32, make, session, withheld);
 }
 
 JobResult project(const Job& job) {
@@ -225,18 +249,13 @@ JobResult project(const Job& job) {
   Scan scan = new_scan(job, "project", session);
   session.start_devices();
   Choices& choices = scan.choices;
+  if (choices.layer("dtype") != Layer::flag) choices.drop("dtype");
   const DType dtype = working_dtype(choices);
   require(choices.dtype("dtype") == dtype, "line integrals are float32 or float64, not {}", choices.cite("dtype"));
   const Volume volume = open_volume(job.input, image_options(choices, "dataset"));
-  const Grid& stored = volume.info.grid;
-  if (!choices.has("grid_center"))
-    choices.settle_numbers("grid_center", {stored.center().begin(), stored.center().end()}, "the volume");
-  Grid grid = placed_grid(choices, stored.shape(), choices.per_axis<double, 3>("voxel").value_or(stored.voxel()));
-  if (!choices.has("grid_rotation")) grid = Grid(grid.shape(), grid.voxel(), grid.center(), stored.axes());
-  if (volume.info.lengths_in_pixels && !choices.has("voxel") && choices.has("pixel"))
-    session.warn(fmt::format("{} states no voxel size, so it is taken to be 1; --voxel gives it", job.input.string()));
+  const Grid grid = grid_of_volume(volume, choices, session);
   suggest_detector(choices, volume, grid);
-  settle_track(scan, std::max<Index>(180, std::lround(pi / 2 * stored.shape()[2])), session);
+  settle_track(scan, std::max<Index>(180, std::lround(pi / 2 * grid.shape()[2])), session);
   scan.inputs.push_back(job.input);
   choices.settle("values", "line-integrals", chosen);
   choices.settle_numbers("size", {grid.shape().begin(), grid.shape().end()}, "the volume");
@@ -249,7 +268,7 @@ JobResult project(const Job& job) {
   const auto make = [&](Sink& sink) {
     run_projection(*volume.slices, make_scene(projector.geometry(), grid), sampling, dtype, sink, session.execution);
   };
-  JobResult result = write_scan(job, scan, dtype, make, session);
+  JobResult result = deliver(job, scan, dtype, make, session);
   result.grid = grid;
   return result;
 }

@@ -42,6 +42,20 @@ SolveOptions solve_options(const Choices& choices) {
           .extend = choices.as<Extend>("extend")};
 }
 
+void report_solution(const SolveReport& report, Choices& choices, Facts& facts) {
+  const auto settle = [&](std::string_view name, double value) {
+    if (!choices.number(name)) choices.settle_numbers(name, {value}, "chosen by the solver");
+    report_setting(choices, name, facts);
+  };
+  report_setting(choices, "method", facts);
+  facts.set("residuals", report.residuals);
+  if (report.residuals.empty()) return;
+  settle("iterations", report.residuals.size());
+  if (choices.is("method", "sart") || choices.is("method", "mlem")) settle("subsets", report.subsets);
+  if (choices.is("method", "tv")) settle("tv_weight", report.tv_weight);
+  facts.line("residual", fmt::format("{:.4g} after {} iterations", report.residuals.back(), report.residuals.size()));
+}
+
 /// The least thickness of slab that any rank can hold, so that all cut the volume alike.
 Index agreed_slab(const Plan& plan, Ranks& ranks) {
   Index slab = plan.slab;
@@ -62,15 +76,17 @@ Index memory_allowed(const Execution& execution) {
   return execution.memory > 0 ? std::min(execution.memory, free) : free;
 }
 
-void require_memory(Index bytes, std::string_view what, const Execution& execution) {
-  if (const Index allowed = memory_allowed(execution); bytes > allowed + uncounted_bytes)
+Execution holding(Index bytes, std::string_view what, Execution execution) {
+  const Index allowed = memory_allowed(execution), counted = std::max<Index>(bytes - uncounted_bytes, 0);
+  if (counted > allowed / 8 * 7)
     fail<OutOfMemory>("{} must be held in memory, which takes {}, but {} is {}; --bin and --slices make it smaller",
                       what, describe_bytes(bytes), allowed == execution.memory ? "--memory" : "what is free",
                       describe_bytes(allowed));
+  if (execution.memory > 0) execution.memory -= counted;
+  return execution;
 }
 
 Array load_views(const ViewStream& views, DType dtype, const Execution& execution) {
-  require_memory(count(views.shape()) * size_of(dtype), "the scan", execution);
   Array all(views.shape(), dtype);
   run_stages(views, {0, all.shape[1]}, dtype, *array_sink(all), execution);
   return all;
@@ -106,14 +122,14 @@ void find_solver_files(Scan& scan) {
     if (names_a_file(scan.choices, setting)) input_file(scan, setting);
 }
 
-std::vector<double> solve_into(const Scan& scan, const ViewStream& views, Sink& volume, Session& session) {
+std::vector<double> solve_into(Scan& scan, const ViewStream& views, Sink& volume, Session& session) {
   const Choices& choices = scan.choices;
   const DType dtype = working_dtype(choices);
   // Rays cross the slices between those that are wanted, so the solver needs those too.
   const std::vector<Index> slices = chosen_indices(choices, "slices", whole_grid(choices).shape()[0]);
   const Grid grid = whole_grid(choices).part(0, {slices.front(), slices.back() + 1});
-  require_memory((count(views.shape()) + count(grid.shape())) * size_of(dtype), "the scan and the volume of a solver",
-                 session.execution);
+  const Execution execution = holding((count(views.shape()) + count(grid.shape())) * size_of(dtype),
+                                      "the scan and the volume of a solver", session.execution);
 
   const auto initial = stack_named(scan, "start", grid.shape()), mask = stack_named(scan, "mask", grid.shape());
   const auto weights = stack_named(scan, "ray_weights", views.shape());
@@ -127,20 +143,13 @@ std::vector<double> solve_into(const Scan& scan, const ViewStream& views, Sink& 
   };
   const Array solution(grid.shape(), dtype);
   const SolveReport report = solve(Projector(geometry_of(choices, scan.track), grid, projector_options(choices)),
-                                   load_views(views, dtype, session.execution), solution, options, session.execution);
+                                   load_views(views, dtype, execution), solution, options, execution);
 
   ArrayView chosen = solution;
   chosen.shape[0] = std::ssize(slices);
   if (slices.size() > 1) chosen.strides[0] *= slices[1] - slices[0];
-  run_stages({array_source(chosen)}, {0, chosen.shape[1]}, dtype, volume, session.execution);
-  session.facts.set("residuals", report.residuals);
-  if (choices.is("method", "tv")) session.facts.set("tv_weight", report.tv_weight);
-  if (!report.residuals.empty())
-    session.facts.line(
-        "solver",
-        fmt::format("{} iterations of {}, to a residual of {:.4g}{}", report.residuals.size(), choices.text("method"),
-                    report.residuals.back(),
-                    choices.is("method", "tv") ? fmt::format(", with tv-weight {:.4g}", report.tv_weight) : ""));
+  run_stages({array_source(chosen)}, {0, chosen.shape[1]}, dtype, volume, execution);
+  report_solution(report, scan.choices, session.facts);
   return report.residuals;
 }
 

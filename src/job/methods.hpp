@@ -14,8 +14,9 @@ ProjectorOptions projector_options(const Choices& choices);
 /// The host memory that is free, or the cap on it.
 Index memory_allowed(const Execution& execution);
 
-/// For whole arrays on the host. Throws OutOfMemory, naming `what`, if there is too little.
-void require_memory(Index bytes, std::string_view what, const Execution& execution);
+/// `execution`, with its cap lowered by whole arrays that the job holds on the host. Throws OutOfMemory, naming
+/// `what`, if they leave too little.
+Execution holding(Index bytes, std::string_view what, Execution execution);
 
 /// All of a stream, in host memory.
 Array load_views(const ViewStream& views, DType dtype, const Execution& execution);
@@ -31,7 +32,7 @@ void backproject_missing(const Scan& scan, const ViewStream& views, const std::v
 /// Finds the files that the solver's settings name, so that they count among the inputs.
 void find_solver_files(Scan& scan);
 
-/// Gives the residual after each iteration.
-std::vector<double> solve_into(const Scan& scan, const ViewStream& views, Sink& volume, Session& session);
+/// Gives the residual after each iteration, and settles the options that the solver chose.
+std::vector<double> solve_into(Scan& scan, const ViewStream& views, Sink& volume, Session& session);
 
 }  // namespace voxray::job

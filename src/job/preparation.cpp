@@ -91,30 +91,40 @@ std::optional<Alignment> search(Scan& scan, const ViewStream& views, Session& se
   return found;
 }
 
-/// Nobody has confirmed which way a scanner's drift table points, so each way is tried on the middle slice.
-void settle_drift_sign(Scan& scan, const ViewStream& views, Session& session) {
-  constexpr std::array signs{1.0, -1.0, 0.0};
-  Choices nominal = scan.choices;
-  settle_grid(nominal, scan.track);
-  const Index slice = whole_grid(nominal).shape()[0] / 2;
-  const Grid grid = whole_grid(nominal).part(0, {slice, slice + 1});
-  Session quiet({.cancelled = session.execution.monitor.cancelled});
+using Signs = std::vector<double>;
+
+/// The signs of the drift that give the sharpest image on `plane`, each with the alignment that suits it.
+Signs sharpest_signs(const Scan& scan, const ViewStream& views, const Grid& plane, const std::vector<Signs>& candidates,
+                     const Execution& execution) {
+  Session quiet({.cancelled = execution.monitor.cancelled});
   quiet.configure(scan.choices);
   std::vector<Trial> trials;
-  for (const double sign : signs) {
+  for (const Signs& signs : candidates) {
     Scan trial = scan;
-    trial.choices.settle_numbers("drift_sign", {sign}, "");
+    trial.choices.settle_numbers("drift_sign", signs, "");
     search(trial, views, quiet);
-    trials.push_back({geometry_of(trial.choices, trial.track), grid});
+    trials.push_back({geometry_of(trial.choices, trial.track), plane});
   }
-  const Array images({std::ssize(signs), grid.shape()[1], grid.shape()[2]});
-  const double sign = signs[run_sweep(views, trials, images, session.execution).best];
-  session.note(fmt::format("the drift table ({}) is {}, which gives the sharpest slice",
-                           scan.choices.find("drift_sign")->origin,
-                           sign == 0  ? "left out"
-                           : sign > 0 ? "applied"
-                                      : "applied in reverse"));
-  scan.choices.settle_numbers("drift_sign", {sign}, from_the_data);
+  const Array images({std::ssize(trials), plane.shape()[1], plane.shape()[2]});
+  return candidates[run_sweep(views, trials, images, execution).best];
+}
+
+/// Nobody has confirmed which way a scanner's drift table points. A level slice shows that for the columns, and an
+/// upright one for the rows.
+void settle_drift_sign(Scan& scan, const ViewStream& views, Session& session) {
+  const Grid grid = default_grid(geometry_of(scan.choices, scan.track, false));
+  const auto [depth, height, width] = grid.shape();
+  const auto [dz, dy, dx] = grid.voxel();
+  const Grid level({1, height, width}, grid.voxel()),
+      upright({1, depth, width}, {dy, dz, dx}, 0.0, rotation_about({1, 0, 0}, 90));
+  const double columns = sharpest_signs(scan, views, level, {{0, 0}, {0, 1}, {0, -1}}, session.execution)[1];
+  const Signs signs =
+      sharpest_signs(scan, views, upright, {{0, columns}, {1, columns}, {-1, columns}}, session.execution);
+  const auto use = [](double sign) { return sign == 0 ? "left out" : sign > 0 ? "applied" : "applied in reverse"; };
+  session.note(
+      fmt::format("the drift table ({}) is {} along the rows and {} along the columns, which gives the sharpest slices",
+                  scan.choices.find("drift_sign")->origin, use(signs[0]), use(signs[1])));
+  scan.choices.settle_numbers("drift_sign", signs, from_the_data);
 }
 
 void check_last_view(const Scan& scan, const ViewStream& views, Session& session) {

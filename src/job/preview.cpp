@@ -53,9 +53,10 @@ JobResult preview(const Job& job) {
   session.start_devices();
   if (extension_of(job.output) != ".png")
     fail<BadSetting>("a preview's output must end in .png, got \"{}\"", job.output.string());
-  require_replaceable(job.output, is_own_output(job.output), scan.choices.is("overwrite", "true"));
+  require_replaceable(job.output, true, scan.choices.is("overwrite", "true"));
   const SideFiles sides(job.output);
   open_scan(scan, session);
+  require_no_input(job.output, scan.inputs);
   CorrectedScan corrected = prepare(scan, session);
   const std::string fingerprint = fingerprint_of(scan);
   sides.require_free(scan.choices, fingerprint);
@@ -66,7 +67,9 @@ JobResult preview(const Job& job) {
   const Geometry geometry = geometry_of(coarse, scan.track);
   if (geometry.shape() != corrected.line_integrals.shape()) corrected = line_integrals(scan, coarse, session);
   Array held;
-  if (2 * count(geometry.shape()) * size_of(DType::float32) < memory_allowed(session.execution)) {
+  if (const Index bytes = count(geometry.shape()) * size_of(DType::float32);
+      2 * bytes < memory_allowed(session.execution)) {
+    session.execution = holding(bytes, "the scan", session.execution);
     held = load_views(corrected.line_integrals, DType::float32, session.execution);
     corrected.line_integrals = {array_source(held)};
   }

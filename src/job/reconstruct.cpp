@@ -38,7 +38,7 @@ class Reconstruction {
     take_share(ranks, session_.execution);
     session_.start_devices();
     check_settings(scan_.choices, session_);
-    if (ranks.rank == 0 && !path_.empty()) check_output(output_spec(path_, scan_.choices));
+    if (ranks.rank == 0 && !path_.empty()) checked_spec(path_, scan_.choices);
     open_scan(scan_, session_);
     if (!is_fbp()) find_solver_files(scan_);
     if (is_fbp() && ranks.size == 1 && !scan_.choices.is("resume", "true")) start_reading(scan_, session_);
@@ -52,7 +52,7 @@ class Reconstruction {
             scan_.choices.cite("dtype"), scan_.choices.cite("slice_order"));
     get_ready();
     const Shape shape = grid_of(scan_.choices).shape();
-    require_memory(count(shape) * size_of(dtype), "without an output, the volume", {});
+    holding(count(shape) * size_of(dtype), "without an output, the volume", {});
     const Array volume(shape, dtype);
     compute({{0, shape[0]}}, *array_sink(volume));
     report_repairs(corrected_.repaired(), session_);
@@ -63,8 +63,7 @@ class Reconstruction {
     const SideFiles sides(path_);
     get_ready();
     const OutputSpec spec = full_spec();
-    sides.require_free(scan_.choices, spec.fingerprint);
-    const std::unique_ptr<Output> output = create_output(spec);
+    const std::unique_ptr<Output> output = start_output(spec, sides, scan_.choices);
     const std::vector<Range> missing = output->missing();
     send_orders(missing);
     if (output->was_finished()) {
@@ -85,6 +84,10 @@ class Reconstruction {
     } catch (const Cancelled&) {
       if (output->keep())
         session_.note("the slices that are done are kept; run the same command with --resume to finish");
+      throw;
+    } catch (...) {
+      // To remove the files would make the other ranks fail, and their messages would hide this one.
+      if (ranks_.size > 1) output->keep();
       throw;
     }
     return result({});

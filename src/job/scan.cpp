@@ -72,6 +72,8 @@ Scan find_scan(const Path& input, Choices choices, Session& session) {
   for (const char* glob : {"projections", "flats_after"})
     if (scan.choices.layer(glob) == Layer::borrowed && find_files(scan.folder, scan.choices.text(glob)).empty())
       scan.choices.drop(glob);
+  // Whoever confirmed the handedness did so for the images as they then were.
+  if (scan.choices.layer("mirror") > scan.choices.layer("handedness")) scan.choices.drop("handedness");
   session.configure(scan.choices);
 
   scan.description = read_metadata(scan, scan.place);

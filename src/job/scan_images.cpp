@@ -148,10 +148,9 @@ bool wants_flats(const Choices& choices) {
   return choices.is("values", "counts") && !(choices.number("white_level") && choices.layer("white_level") > flats);
 }
 
-void open_references(Scan& scan, Paths flats, Paths darks, Session& session) {
+void open_references(Scan& scan, const Paths& flats, Paths darks, Session& session) {
   Choices& choices = scan.choices;
-  if (wants_flats(choices))
-    scan.flats = references(scan, "flats", "flats_dataset", std::move(flats), &ScanDescription::flats);
+  if (wants_flats(choices)) scan.flats = references(scan, "flats", "flats_dataset", flats, &ScanDescription::flats);
   if (scan.flats.source) {
     if (choices.has("flats_after") || !(choices.has("flats") || choices.has("flats_dataset")))
       scan.flats_after = references(scan, "flats_after", "flats_dataset", reference_files(scan, "flats_after", {}),
@@ -163,6 +162,10 @@ void open_references(Scan& scan, Paths flats, Paths darks, Session& session) {
   } else if (scan.projections.source) {
     require(!choices.has("flats_after") || choices.is("flats_after", "none") || !wants_flats(choices),
             "{} needs flats from before the scan too; with one set, give it as --flats", choices.cite("flats_after"));
+    const bool exist = !flats.empty() || (scan.description && scan.description->flats.open);
+    if (exist && !choices.is("flats", "none"))
+      session.warn(fmt::format("the flats are not used, because of {}",
+                               choices.cite(choices.is("values", "counts") ? "white_level" : "values")));
     if (choices.has("flats")) choices.settle("flats", "none", "not needed");
   }
   if (choices.is("values", "counts"))
@@ -193,7 +196,7 @@ void open_scan(Scan& scan, Session& session, Lacking lacking) {
   } else {
     scan.track = {.views = scan.description->views, .shape = scan.description->shape.value_or(ImageShape{})};
   }
-  open_references(scan, std::move(flats), std::move(darks), session);
+  open_references(scan, flats, std::move(darks), session);
   if (uses_logged_white_levels(scan, scan.choices))
     scan.choices.settle("white_level", "auto", "for each view, from " + scan.description->white_levels.origin);
   if (undescribed && scan.flats.source) session.note("the flats are " + scan.flats.origin);

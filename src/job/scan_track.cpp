@@ -101,6 +101,11 @@ void read_track(Scan& scan, Session& session, Lacking lacking) {
   const Track& track = scan.track;
   if (!track.vectors.empty()) {
     require_one_each("sets of vectors", track.origin, std::ssize(track.vectors), scan);
+    for (const char* name : {"source_to_axis", "source_to_detector", "axis_column", "central_row", "axis_roll",
+                             "axis_tilt", "axis_offset", "direction", "helix_pitch"})
+      if (scan.choices.layer(name) == Layer::flag)
+        session.warn(fmt::format("{} has no effect, since vectors describe the scan ({})", scan.choices.cite(name),
+                                 track.origin));
   } else if (!track.angles_deg.empty()) {
     require_one_each("angles", track.origin, std::ssize(track.angles_deg), scan);
   } else {
@@ -113,7 +118,7 @@ void read_track(Scan& scan, Session& session, Lacking lacking) {
   read_shifts(scan);
   settle_beam(scan.choices, track);
   if (scan.choices.has("pixel") || !track.vectors.empty()) return;
-  if (scan.choices.is("beam", "cone") || scan.choices.has("voxel"))
+  if (scan.choices.is("beam", "cone") || scan.choices.layer("voxel") == Layer::flag)
     session.warn(
         "there is no pixel size, so distances and voxels are taken to be in pixels; if they are in mm, give --pixel");
   else

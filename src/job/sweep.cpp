@@ -119,29 +119,29 @@ JobResult sweep(const Job& job) {
   const Setting& setting = swept_setting(scan.choices);
   const std::vector<double> values = swept_values(scan.choices);
   require(scan.choices.is("method", "fbp"), "a sweep uses fbp, not {}", scan.choices.cite("method"));
-  OutputSpec spec = output_spec(job.output, scan.choices);
-  spec.resume = false;
-  if (!job.output.empty()) check_output(spec);
+  scan.choices.drop("resume");
+  OutputSpec spec = job.output.empty() ? OutputSpec() : checked_spec(job.output, scan.choices);
   // What is still to be found stays so, since the search for the rest depends on it.
   if (!scan.choices.is(setting.name, "auto")) scan.choices = at_value(scan.choices, setting, values[values.size() / 2]);
   open_scan(scan, session);
+  require(scan.track.vectors.empty() || setting.group != "Geometry", "{} has no effect on a scan that vectors describe",
+          scan.choices.cite("parameter"));
   const CorrectedScan corrected = prepare(scan, session);
 
   const Grid slice = slice_of(scan.choices);
   const Shape shape{std::ssize(values), slice.shape()[1], slice.shape()[2]};
-  require_memory(count(shape) * size_of(working_dtype(scan.choices)), "the sweep", session.execution);
+  session.execution = holding(count(shape) * size_of(working_dtype(scan.choices)), "the sweep", session.execution);
   spec.info = volume_info(scan, {shape, slice.voxel(), slice.center(), slice.axes()});
   spec.fingerprint = fingerprint_of(scan);
   spec.inputs = scan.inputs;
   const std::optional<SideFiles> sides = job.output.empty() ? std::nullopt : std::optional(SideFiles(job.output));
-  if (sides) sides->require_free(scan.choices, spec.fingerprint);
+  const std::unique_ptr<Output> output = sides ? start_output(spec, *sides, scan.choices) : nullptr;
 
   Array images(shape, working_dtype(scan.choices));
   const SweepScores scores = run_trials(scan, corrected.line_integrals, setting, values, images, session);
   report_scan(scan, session.facts);
   report_sweep(hyphenated(setting.name), values, scores, session);
   if (sides) {
-    const std::unique_ptr<Output> output = create_output(spec);
     write_sweep(*output, *sides, std::exchange(images, {}), spec.info, hyphenated(setting.name), values, scores);
     write_file(output->stage(sides->record()), sides->record_text(scan.choices, spec.fingerprint, "sweep"));
     output->commit(session.execution.monitor);

@@ -123,7 +123,7 @@ def test_a_full_disk_leaves_nothing_that_looks_finished(voxray, scan, tmp_path):
 
 
 def test_too_little_disk_is_noticed_at_once(voxray, scan):
-    voxray.refuses("reconstruct", scan, "-o", "v.h5", "--size", 100_000, "--voxel", 5e-5, saying="free")
+    voxray.refuses("reconstruct", scan, "-o", "v.h5", "--size", "100000,30000,30000", "--voxel", 5e-5, saying="free")
 
 
 @pytest.fixture
