@@ -146,6 +146,17 @@ void refuse_extras(const std::vector<std::string>& extras, const Command& comman
     fail<BadSetting>("\"{}\" was not expected (a glob needs quotes round it); usage: {}", extras[0], usage_of(command));
 }
 
+/// Lets `--mirror true` stand for `--mirror=true`, as scan.toml leads people to expect.
+void join_switch_values(std::vector<std::string>& words) {
+  for (std::size_t i = 0; i + 1 < words.size(); ++i) {
+    const job::Setting* setting = words[i].starts_with("--") ? job::find_setting(words[i].substr(2)) : nullptr;
+    if (setting == nullptr || !setting->placeholder.empty() || (words[i + 1] != "true" && words[i + 1] != "false"))
+      continue;
+    words[i].append("=").append(words[i + 1]);
+    words.erase(words.begin() + i + 1);
+  }
+}
+
 Request parse_command(const Command& command, std::vector<std::string> words) {
   Request request{.command = command.name, .run = command.run};
   std::string input, output;
@@ -156,8 +167,9 @@ Request parse_command(const Command& command, std::vector<std::string> words) {
   if (command.input) app.add_option("input", input);
   if (command.output) app.add_option("-o,--output", output);
   if (command.run) add_settings(app, command, request.job.settings);
+  join_switch_values(words);
+  std::ranges::reverse(words);  // CLI11 takes them from the back.
   try {
-    std::ranges::reverse(words);
     app.parse(words);
   } catch (const CLI::CallForHelp&) {
     return {.text = help_of(command)};

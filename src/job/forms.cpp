@@ -15,7 +15,7 @@ bool above_zero(double value) { return value > 0; }
 bool from_zero(double value) { return value >= 0; }
 bool up_to_one(double value) { return value > 0 && value <= 1; }
 /// Anything less is a number whose unit was forgotten.
-bool megabyte_or_more(double bytes) { return bytes >= 1e6; }
+bool kilobyte_or_more(double bytes) { return bytes >= 1e3; }
 
 /// With no `counts`, any number of values will do.
 template <Unit unit, bool (*allowed)(double), std::size_t... counts>
@@ -113,7 +113,7 @@ constexpr Form quarter_turns{"0, 90, 180 or 270", tidy_quarter_turns};
 
 constexpr Form energy{"a positive energy in keV", tidy_numbers<Unit::kev, above_zero, 1>};
 constexpr Form size{"a number of bytes", tidy_numbers<Unit::bytes, from_zero, 1>};
-constexpr Form memory{"a size from 1MB up, such as 8GB or 512MiB", tidy_numbers<Unit::bytes, megabyte_or_more, 1>};
+constexpr Form memory{"a size with its unit, such as 8GB or 512MiB", tidy_numbers<Unit::bytes, kilobyte_or_more, 1>};
 
 constexpr Form subset{"A:B:STEP in whole numbers, without B and with a positive STEP, such as 100:200 or ::2",
                       [](std::string_view typed) { return as_typed(parse_subset(typed).has_value(), typed); }};

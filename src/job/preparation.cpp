@@ -4,7 +4,7 @@
 
 #include "core/fail.hpp"
 #include "core/math.hpp"
-#include "job/notation.hpp"
+
 #include "recon/align/align.hpp"
 #include "recon/fbp.hpp"
 
@@ -128,13 +128,15 @@ void settle_drift_sign(Scan& scan, const ViewStream& views, Session& session) {
 }
 
 void check_last_view(const Scan& scan, const ViewStream& views, Session& session) {
-  const auto spread = parse_spread(scan.choices.text("angles"));
-  if (!spread || spread->inclusive || spread->step || std::abs(spread->stop - spread->start) != 360) return;
-  if (views.shape()[0] == scan.track.views && last_view_repeats_first(views, session.execution))
+  const std::vector<double>& angles = scan.track.angles_deg;
+  if (angles.size() < 2 || views.shape()[0] != scan.track.views) return;
+  const double step = (angles.back() - angles.front()) / (scan.track.views - 1);
+  const double end = angles.front() + std::copysign(360, step);
+  if (std::abs(angles.back() + step - end) < std::abs(step) / 10 && last_view_repeats_first(views, session.execution))
     session.warn(
-        fmt::format("the last view repeats the first, but {0} ends one step short of {2}; if the scan includes "
-                    "both ends, give --angles {1}..{2}",
-                    scan.choices.cite("angles"), spread->start, spread->stop));
+        fmt::format("the last view repeats the first, but {0} ends one step short of {2:g}; if the scan includes "
+                    "both ends, give --angles {1:g}..{2:g}",
+                    scan.track.origin, angles.front() + 0.0, end));
 }
 
 }  // namespace

@@ -72,6 +72,8 @@ Scan find_scan(const Path& input, Choices choices, Session& session) {
   for (const char* glob : {"projections", "flats_after"})
     if (scan.choices.layer(glob) == Layer::borrowed && find_files(scan.folder, scan.choices.text(glob)).empty())
       scan.choices.drop(glob);
+  if (const auto views = parse_subset(scan.choices.text("views")); views && views->single)
+    fail<BadSetting>("{} must be a subset A:B:STEP, such as 0:100 or ::2", scan.choices.cite("views"));
   // Whoever confirmed the handedness did so for the images as they then were.
   if (scan.choices.layer("mirror") > scan.choices.layer("handedness")) scan.choices.drop("handedness");
   session.configure(scan.choices);

@@ -47,6 +47,8 @@ def test_the_manual_has_every_setting_with_its_help(voxray):
         ("reconstruct scan -o v.tif --source-to-axis -5", "--source-to-axis"),
         ("reconstruct scan -o v.tif --source-to-axis nan", "--source-to-axis"),
         ("reconstruct scan -o v.tif --memory 8", "8GB"),
+        ("reconstruct scan -o v.jpg", ".zarr"),
+        ("reconstruct scan -o v.tif --views 60", "A:B:STEP"),
         ("reconstruct scan -o v.tif --noise", "does not apply"),
         ("sweep scan -o s.tif --parameter filter --range 0:1:0.5", "cannot be swept"),
         ("sweep scan -o s.tif --parameter axis-column --range 0:1e12:1", "4096"),
@@ -60,6 +62,16 @@ def test_bad_usage(voxray, scan, words, saying):
 def test_negative_values_are_not_taken_for_flags(voxray, scan):
     info = voxray.json("info", scan, "--angles", "-180:180", "--axis-roll", "-.5", "--grid-center", "-1,0,0")
     assert (info["angles_deg"][0], info["axis_roll_deg"], info["grid"]["center"]) == (-180, -0.5, [-1, 0, 0])
+
+
+def test_switches_go_either_way(voxray, scan):
+    for words, mirror in [
+        ("--mirror", "true"),
+        ("--mirror true", "true"),
+        ("--mirror false", "false"),
+        ("--no-mirror", "false"),
+    ]:
+        assert voxray.json("info", *words.split(), scan)["settings"]["mirror"] == mirror
 
 
 def test_devices_end_with_the_cpu(voxray):
