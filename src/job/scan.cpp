@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "io/images/hdf5.hpp"
+#include "job/notation.hpp"
 #include "job/settings_file.hpp"
 
 namespace voxray::job {
