@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <mutex>
+#include <thread>
 #include <utility>
 
 #include "core/math.hpp"
@@ -40,6 +42,13 @@ void for_each_piece(ConstArrayView array, Cut cut, Watch& watch, const std::func
 }
 
 }  // namespace
+
+void Link::SpinLock::lock() {
+  constexpr Index patience = 1 << 18;  // Some 100 microseconds; by then the holder may have lost its core.
+  for (Index tries = 0; taken_.test(std::memory_order_relaxed) || taken_.test_and_set(std::memory_order_acquire);
+       ++tries)
+    if (tries > patience) std::this_thread::yield();
+}
 
 std::shared_ptr<Event> Link::load(const Source& source, Index first, Range rows, ArrayView to) {
   load_pieces(source, first, rows, to, plan_.readers);

@@ -17,7 +17,7 @@ Watch::Watch(const Monitor& monitor, std::string task, double total_work)
     : monitor_(monitor), task_(std::move(task)), total_(total_work) {}
 
 void Watch::check() {
-  if (const std::scoped_lock lock(mutex_); failure_) std::rethrow_exception(failure_);
+  if (failed_) std::rethrow_exception(failure_);
   if (std::this_thread::get_id() != owner_) return;
   const auto now = std::chrono::steady_clock::now();
   // A GPU's work counts when it is queued, so only `finish` may say that all is done.
@@ -39,6 +39,7 @@ void Watch::advance(double work) {
 void Watch::fail(std::exception_ptr failure) {
   const std::scoped_lock lock(mutex_);
   if (!failure_) failure_ = std::move(failure);
+  failed_ = true;
 }
 
 void Watch::wait(std::future<void>& future) {

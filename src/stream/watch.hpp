@@ -49,7 +49,8 @@ class Watch {
   double reported_ = -1;
   std::atomic<double> done_ = 0;
   std::mutex mutex_;
-  std::exception_ptr failure_;
+  std::exception_ptr failure_;  ///< Set once, before `failed_`.
+  std::atomic<bool> failed_ = false;
 };
 
 }  // namespace voxray

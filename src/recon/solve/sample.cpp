@@ -87,8 +87,9 @@ Sample::Sample(const Scene& scene, ConstArrayView data, const std::optional<Cons
     : some_(with_views(scene, {})) {
   // Of a helix, only some views see an end of the grid.
   std::set<Index> views;
-  for (const Index slice : {Index{0}, scene.volume[0] / 2, scene.volume[0] - 1})
-    if (const Range seeing = views_reached(scene, {slice, slice + 1}); !seeing.empty())
+  const Index all = scene.volume[0];
+  for (const Range slices : {Range{0, 1}, {0, all}, {all - 1, all}})
+    if (const Range seeing = views_reached(scene, slices); !seeing.empty())
       for (Index i = 0; i < most_views; ++i)
         views.insert(seeing.begin + (2 * i + 1) * seeing.size() / (2 * most_views));
   images_ = Array({std::ssize(views), scene.rows, scene.columns});
