@@ -44,7 +44,7 @@ struct SolveOptions {
   Method method = Method::cgls;
   /// An iteration is one pass over all views. By default: sirt 100, sart 10, cgls 20, mlem 20, tv 100.
   std::optional<Index> iterations;
-  /// For `sart` and `mlem`. By default there are about ten views in each, in up to 32 subsets.
+  /// For `sart` and `mlem`. By default 8, or fewer with few views, and up to 32 with many.
   std::optional<Index> subsets;
   /// Scales the steps of `sirt` and `sart`; between 0 and 2.
   double relaxation = 1;

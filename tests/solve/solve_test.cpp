@@ -137,6 +137,19 @@ TEST_P(Solve, TvHalvesFdksErrorOnTwentyNoisyViews) {
   }
 }
 
+TEST_P(Solve, NoiseOnGrazingRaysDoesNoHarm) {
+  Circular tilted = scan(48, {26, 26}), rolled = scan(48, {10, 26});
+  tilted.axis_tilt_deg = 35;
+  rolled.axis_roll_deg = 4;
+  for (const Circular& each : {tilted, rolled})
+    for (const Adjoint adjoint : {Adjoint::exact, Adjoint::fast}) {
+      const Projector a(Geometry::cone(each), Grid(18, 1.0), {.adjoint = adjoint});
+      const Array y = with_noise(project_phantom(blob, a.geometry()), 0.005), truth = voxelize(blob, a.grid());
+      for (const Method method : all_methods)
+        EXPECT_LT(relative_error(run(a, y, {.method = method}), truth), 0.5) << static_cast<int>(method);
+    }
+}
+
 TEST_P(Solve, ALongObjectLeavesTheEndSlicesRight) {
   const Phantom rod{{{0, 0, 0}, {10, 10, 1e4}, 0.02}};
   Circular wide = scan(40, {20, 31});

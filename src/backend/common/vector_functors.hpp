@@ -176,15 +176,15 @@ struct ScaledResidual {
   }
 };
 
-/// MLEM: y / Ax - 1, weighted.
+/// MLEM: (y + background) / (Ax + background) - 1, weighted.
 template <class T>
 struct RelativeResidual {
   Fit<T> fit;
-  T least;  ///< Of the divisor.
+  T background;  ///< Positive.
 
   VOXRAY_HD Tally operator()(Index k, Index j, Index i) const {
     const T y = fit.data(k, j, i), estimate = fit.projected(k, j, i);
-    const T ratio = ((y < 0 ? T{0} : y) - estimate) / (estimate < least ? least : estimate);
+    const T ratio = ((y < -background ? -background : y) - estimate) / (std::fabs(estimate) + background);
     fit.projected(k, j, i) = ratio * or_one(fit.weights, k, j, i);
     return fit.misfit(y - estimate, k, j, i);
   }

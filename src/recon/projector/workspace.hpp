@@ -24,6 +24,7 @@ class Workspace {
             std::span<const Place> places, Watch& watch);
 
   const Scene& scene() const { return pair_.scene; }
+  const ProjectorOptions& options() const { return options_; }
   Range all_views() const { return {0, scene().views()}; }
   /// For other work while the vectors are alive: within the memory that they leave, and quiet.
   const Execution& execution() const { return execution_; }

@@ -76,7 +76,8 @@ class BlockIterative : public Base<T> {
   }
 
  protected:
-  explicit BlockIterative(Problem& problem)
+  /// Column sums count as at least `least_sum` times their mean.
+  BlockIterative(Problem& problem, double least_sum)
       : Base<T>(problem), step_(problem.space.volume(0)), correction_(problem.space.volume()) {
     Queue& queue = this->queue;
     if (!problem.weights.data) fill(queue, problem.projected, 1);
@@ -84,8 +85,9 @@ class BlockIterative : public Base<T> {
       problem.space.backproject(problem.weights.data ? problem.weights : problem.projected, views, correction_);
       queue.map(step_.shape, Maximum<T>{step_, correction_});
     }
-    const auto nothing = static_cast<T>(1e-6 * queue.reduce(step_.shape, Moments<T>{step_}).high);
-    queue.map(step_.shape, Invert<T>{step_, this->mask(), nothing, nothing});
+    const double mean = queue.reduce(step_.shape, Moments<T>{step_}).sum / static_cast<double>(count(step_.shape));
+    const auto nothing = static_cast<T>(1e-6 * mean), least = std::max(nothing, static_cast<T>(least_sum * mean));
+    queue.map(step_.shape, Invert<T>{step_, this->mask(), least, nothing});
   }
 
   /// Turns the projections of these views into what is back-projected, and returns their misfit.
@@ -101,7 +103,7 @@ class BlockIterative : public Base<T> {
 template <class T>
 class Sart final : public BlockIterative<T> {
  public:
-  Sart(Problem& problem, double relaxation) : BlockIterative<T>(problem), gain_(problem.space.projections()) {
+  Sart(Problem& problem, double relaxation) : BlockIterative<T>(problem, 0), gain_(problem.space.projections()) {
     this->constant = static_cast<T>(relaxation);
     this->measure_rays(gain_, this->spare());
     // A ray that only grazes the grid would turn its noise into a bright corner.
@@ -117,10 +119,11 @@ class Sart final : public BlockIterative<T> {
   Array gain_;
 };
 
+/// A voxel that rays only graze takes short steps, or it would grow without bound to explain their noise.
 template <class T>
 class Mlem final : public BlockIterative<T> {
  public:
-  Mlem(Problem& problem, const SolveOptions& options) : BlockIterative<T>(problem) {
+  Mlem(Problem& problem, const SolveOptions& options, double noise) : BlockIterative<T>(problem, 0.05) {
     Queue& queue = this->queue;
     this->proportional = 1;
     this->measure_rays(problem.projected, this->spare());
@@ -137,15 +140,21 @@ class Mlem final : public BlockIterative<T> {
     queue.map(this->x.shape, Constrain<T>{this->x, this->mask(), at_first});
     problem.starts_at_zero = false;
     this->bounds.lower = floor(1e-9);
-    least_ = std::max(static_cast<T>(1e-3 * mean * this->side()), std::numeric_limits<T>::min());
+    // Noise in the air would be a vast ratio, and biased if cut off at zero. A background on both sides tames it (the
+    // shifted Poisson model). The fast adjoint always needs one: it gives voxels a share of rays that they are not in.
+    const double typical = std::sqrt(queue.reduce(problem.data.shape, Moments<T>{problem.data}).second_sum /
+                                     static_cast<double>(count(problem.data.shape)));
+    const bool fast = problem.space.options().adjoint == Adjoint::fast;
+    const double background = std::max(data.low < 0 || fast ? 3 * noise : 0, (fast ? 0.03 : 1e-5) * typical);
+    background_ = std::max(static_cast<T>(background), std::numeric_limits<T>::min());
   }
 
  private:
   double make_residual(Range views) override {
-    return this->queue.reduce(this->shape_of(views), RelativeResidual<T>{this->fit(views), least_}).sum;
+    return this->queue.reduce(this->shape_of(views), RelativeResidual<T>{this->fit(views), background_}).sum;
   }
 
-  T least_;
+  T background_;
 };
 
 /// Each step is the exact minimum along its direction, so the residual never grows: not with the fast adjoint, and not
@@ -273,7 +282,7 @@ std::unique_ptr<Solver> start_solver(Problem& problem, const SolveOptions& optio
   return with_real(problem.x.dtype, [&]<class T>(T) -> std::unique_ptr<Solver> {
     switch (options.method) {
       case Method::cgls: return std::make_unique<Cgls<T>>(problem);
-      case Method::mlem: return std::make_unique<Mlem<T>>(problem, options);
+      case Method::mlem: return std::make_unique<Mlem<T>>(problem, options, noise);
       case Method::tv: return std::make_unique<TotalVariation<T>>(problem, options.tv_weight, noise);
       default: return std::make_unique<Sart<T>>(problem, options.relaxation);
     }

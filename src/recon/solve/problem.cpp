@@ -76,6 +76,12 @@ class Loader {
   Range inner_;
 };
 
+/// Each subset also costs a pass over the volume, which is a tenth of the work of 64 views. A few subsets are worth
+/// that whatever their size.
+Index default_subsets(Index views) {
+  return std::clamp<Index>(std::max(views / 64, std::min<Index>(views / 5, 8)), 1, 32);
+}
+
 /// Subset s holds every `count`-th view from s on. They take their turns by the golden ratio, so that each lies far
 /// from those just before it.
 void make_subsets(Layout& layout, Index count) {
@@ -101,9 +107,7 @@ Layout lay_out(const Scene& scene, const Sample& sample, const SolveOptions& opt
   };
   const bool below = goes_on(Sample::End::first_slice), above = goes_on(Sample::End::last_slice);
   if (below || above) extend(layout, scene, below, above);
-  constexpr Index views_each = 10, most_by_default = 32;
-  const Index views = layout.views.size(),
-              asked = options.subsets.value_or(std::clamp<Index>(views / views_each, 1, most_by_default));
+  const Index views = layout.views.size(), asked = options.subsets.value_or(default_subsets(views));
   make_subsets(layout, options.method == Method::sart || options.method == Method::mlem ? std::min(asked, views) : 1);
   return layout;
 }

@@ -133,7 +133,7 @@ bool Sample::passes(End end) const {
   const Span<const float> y(images_);
   const auto slices = static_cast<double>(some_.volume[0]);
   EndRays rays;
-  double total_value = 0, total_length = 0;
+  double total_value = 0, total_size = 0, total_length = 0;
   bool crossed = false;
   for (Index k = 0; k < y.images; ++k)
     for (Index j = 0; j < y.rows; ++j)
@@ -141,7 +141,8 @@ bool Sample::passes(End end) const {
         const auto chord =
             chord_of(some_, ray_through(some_.poses[k], some_.optics, static_cast<double>(j), static_cast<double>(i)));
         if (!chord || !std::isfinite(y(k, j, i))) continue;
-        total_value += std::abs(y(k, j, i));
+        total_value += y(k, j, i);
+        total_size += std::abs(y(k, j, i));
         total_length += chord->length;
         const double shallow = end == End::first_slice ? chord->low + 1 : slices - chord->high;
         const double deep = shallow + chord->high - chord->low, inside = part_inside(shallow, deep);
@@ -149,7 +150,8 @@ bool Sample::passes(End end) const {
         rays.add(y(k, j, i), inside * chord->length, (1 - inside) * chord->length);
         crossed = crossed || (inside > 1e-3 && inside < 1 - 1e-3);
       }
-  return crossed && rays.meet_matter(noise_, total_value / total_length) &&
+  const bool is_attenuation = total_value > 0.3 * total_size;
+  return crossed && is_attenuation && rays.meet_matter(noise_, total_value / total_length) &&
          !rays.end_with_grid(static_cast<double>(some_.volume[1] * some_.volume[2]) / 4);
 }
 
