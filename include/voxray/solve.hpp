@@ -42,7 +42,7 @@ struct Iterate {
 /// Arrays may have any type and strides, and lie on the host or on the GPU that does the work.
 struct SolveOptions {
   Method method = Method::cgls;
-  /// An iteration is one pass over all views. By default: sirt 100, sart 10, cgls 20, mlem 20, tv 100.
+  /// An iteration is one pass over all views. By default: sirt 100, sart 10, cgls 20, mlem 10, tv 100.
   std::optional<Index> iterations;
   /// For `sart` and `mlem`. By default 8, or fewer with few views, and up to 32 with many.
   std::optional<Index> subsets;

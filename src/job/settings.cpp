@@ -132,9 +132,9 @@ Table method_settings() {
 
 Table solver_settings() {
   return {
-      {"iterations", "N", form::count, "", "Passes over all views: sirt 100, sart 10, cgls 20, mlem 20, tv 100"},
+      {"iterations", "N", form::count, "", "Passes over all views: sirt 100, sart 10, cgls 20, mlem 10, tv 100"},
       {"tolerance", "FRACTION", form::strength, "0", "Stop once the residual, or its change, is below this"},
-      {"subsets", "N", form::count, "", "Of the views, for sart and mlem; about ten views in each by default"},
+      {"subsets", "N", form::count, "", "Of the views, for sart and mlem; 8 by default, or more for many views"},
       {"relaxation", "FACTOR", form::positive, "1", "Scales the steps of sirt and sart; below 2"},
       {"tv_weight", "auto|WEIGHT", form::strength, "auto", "Larger is smoother; auto follows the noise"},
       {"bounds", "LOW:HIGH", form::bounds, "", "Keep the volume between these, in 1/mm; 0: forbids negative values"},

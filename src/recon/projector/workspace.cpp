@@ -11,7 +11,7 @@ namespace voxray {
 namespace {
 
 /// So much of the vectors counts as the fixed overhead, and not against the host's cap.
-constexpr Index uncapped_bytes = Index{128} << 20;
+constexpr Index uncapped_bytes = 64'000'000;
 
 }  // namespace
 

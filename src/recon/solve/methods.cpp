@@ -92,6 +92,7 @@ class BlockIterative : public Base<T> {
 
   /// Turns the projections of these views into what is back-projected, and returns their misfit.
   virtual double make_residual(Range views) = 0;
+  const Array& steps() const { return step_; }
   const Array& spare() const { return correction_; }
 
   T constant = 0, proportional = 0;
@@ -135,11 +136,14 @@ class Mlem final : public BlockIterative<T> {
     const auto floor = [&](double part) {
       return std::min(this->bounds.upper, std::max(this->bounds.lower, static_cast<T>(part * mean)));
     };
-    const Bounds<T> at_first{floor(options.initial ? 1e-9 : 0.02), this->bounds.upper};
     fill(queue, this->x.part(0, problem.flat), mean);
-    queue.map(this->x.shape, Constrain<T>{this->x, this->mask(), at_first});
-    problem.starts_at_zero = false;
+    if (!options.initial) {
+      queue.map(this->x.shape, Constrain<T>{this->x, {}, {floor(0.02), this->bounds.upper}});
+      queue.map(this->x.shape, Blank<T>{this->x, this->steps()});  // Where no ray goes.
+    }
     this->bounds.lower = floor(1e-9);
+    queue.map(this->x.shape, Constrain<T>{this->x, this->mask(), this->bounds});
+    problem.starts_at_zero = false;
     // Noise in the air would be a vast ratio, and biased if cut off at zero. A background on both sides tames it (the
     // shifted Poisson model). The fast adjoint always needs one: it gives voxels a share of rays that they are not in.
     const double typical = std::sqrt(queue.reduce(problem.data.shape, Moments<T>{problem.data}).second_sum /
@@ -187,8 +191,8 @@ class Cgls final : public Base<T> {
     this->space.project(direction_, all_, this->projected);
     const Tally along = queue.reduce(views, Products<T>{this->projected, residual_, this->weights(all_)});
     if (!std::isfinite(slope + along.second_sum)) return NAN;
-    const double best = along.sum > 0 ? along.sum / along.second_sum : 0,
-                 step = bounded_ ? std::min(best, reach_) : best;
+    const double best = along.sum > 0 ? along.sum / along.second_sum : 0;
+    const double step = bounded_ ? std::min(best, reach_) : best;
     last_slope_ = step > 0 ? slope : 0;
     if (step == 0) return misfit_;
     reach_ = 4 * best;  // Steps vary, and one that is cut short costs the conjugacy.
@@ -244,10 +248,8 @@ class TotalVariation final : public Base<T> {
     const double data_step = std::max(least_data_step, 1 / (1 + shrinking * static_cast<double>(done_++)));
     const double field_share = field_balance * data_step * mean_curvature_;  // Of the inverse of a voxel's step.
     this->project(ahead_, all);
-    const double misfit =
-        this->queue
-            .reduce(dual_.shape, RelaxResidual<T>{this->fit(all), dual_, static_cast<T>(data_step / (1 + data_step))})
-            .sum;
+    const RelaxResidual<T> relax{this->fit(all), dual_, static_cast<T>(data_step / (1 + data_step))};
+    const double misfit = this->queue.reduce(dual_.shape, relax).sum;
     this->queue.map(ahead_.shape, AscendField<T>{field, ahead_, static_cast<T>(field_share / (4 * dot(per, per))),
                                                  static_cast<T>(weight_)});
     this->space.backproject(dual_, all, ahead_);

@@ -18,7 +18,7 @@ struct MethodInfo {
 
 MethodInfo info_of(Method method) {
   constexpr std::array<MethodInfo, 5> methods{
-      {{"sirt", 100, 2}, {"sart", 10, 2}, {"cgls", 20, 1}, {"mlem", 20, 2}, {"tv", 100, 2}}};
+      {{"sirt", 100, 2}, {"sart", 10, 2}, {"cgls", 20, 1}, {"mlem", 10, 2}, {"tv", 100, 2}}};
   return methods.at(static_cast<std::size_t>(method));
 }
 
