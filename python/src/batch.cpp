@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "bindings.hpp"
-#include "voxray/error.hpp"
 #include "voxray/projector.hpp"
 
 namespace voxray::python {
@@ -12,7 +11,7 @@ namespace {
 constexpr Index most_stacked = 1 << 16;
 
 /// The items as one array, if they are evenly spaced and have one element along `axis`.
-std::optional<ArrayView> joined(std::span<const ArrayView> items, int axis) {
+std::optional<ArrayView> joined(Batch items, int axis) {
   const auto gap = [&](Index i) { return static_cast<char*>(items[i].data) - static_cast<char*>(items[i - 1].data); };
   ArrayView whole = items.front();
   if (whole.shape[axis] != 1) return {};
@@ -42,8 +41,7 @@ std::shared_ptr<const Pair> Batched::stacked(Index slices) {
   return stacked_;
 }
 
-void Batched::run(bool to_volume, std::span<const ArrayView> volumes, std::span<const ArrayView> projections,
-                  const Execution& execution) {
+void Batched::run(bool to_volume, Batch volumes, Batch projections, const Execution& execution) {
   const Index size = std::ssize(volumes);
   std::shared_ptr<const Pair> pair = single_;
   const bool stack = size > 1 && size <= most_stacked && geometry_.beam() == Beam::parallel;
@@ -54,13 +52,10 @@ void Batched::run(bool to_volume, std::span<const ArrayView> volumes, std::span<
     projections = {&*rows, 1};
   }
   const WithoutGil release;
-  for (std::size_t i = 0; i < volumes.size(); ++i) {
-    if (execution.monitor.cancelled()) throw Cancelled();
-    if (to_volume)
-      pair->to_volume(projections[i], volumes[i], execution);
-    else
-      pair->to_projections(volumes[i], projections[i], execution);
-  }
+  if (to_volume)
+    pair->to_volume(projections, volumes, execution);
+  else
+    pair->to_projections(volumes, projections, execution);
 }
 
 }  // namespace voxray::python

@@ -3,17 +3,14 @@
 
 #include <functional>
 #include <memory>
-#include <span>
 
-#include "voxray/execution.hpp"
-#include "voxray/geometry.hpp"
-#include "voxray/grid.hpp"
+#include "recon/fbp/batch.hpp"
 
 namespace voxray::python {
 
 /// A map and its transpose, for one geometry and grid.
 struct Pair {
-  using Map = std::function<void(ConstArrayView in, ArrayView out, const Execution& execution)>;
+  using Map = std::function<void(Batch in, Batch out, const Execution& execution)>;
   Map to_projections, to_volume;
 };
 
@@ -24,8 +21,7 @@ class Batched {
   using Planner = std::function<Pair(const Geometry&, const Grid&)>;
   Batched(Geometry geometry, const Grid& grid, Planner planner);
 
-  void run(bool to_volume, std::span<const ArrayView> volumes, std::span<const ArrayView> projections,
-           const Execution& execution);
+  void run(bool to_volume, Batch volumes, Batch projections, const Execution& execution);
 
  private:
   /// Null for a geometry that does not stack.

@@ -7,22 +7,28 @@
 namespace voxray::python {
 namespace {
 
-Pair pair_of(const Projector& projector) {
-  return {std::bind_front(&Projector::apply, projector), std::bind_front(&Projector::apply_adjoint, projector)};
+template <class Map>
+Pair::Map one_by_one(Map map) {
+  return [map](Batch in, Batch out, const Execution& execution) {
+    for (std::size_t item = 0; item < in.size(); ++item) map(in[item], out[item], execution);
+  };
 }
 
-template <class Options>
-using Function = void (*)(ConstArrayView, const Geometry&, const Grid&, ArrayView, const Options&, const Execution&);
+Pair pair_of(const Projector& projector) {
+  return {one_by_one(std::bind_front(&Projector::apply, projector)),
+          one_by_one(std::bind_front(&Projector::apply_adjoint, projector))};
+}
 
-template <class Options, Function<Options> to_projections, Function<Options> to_volume>
+/// For functions with the arguments of `fbp`: `adjoint` takes one array, and `each` takes a batch.
+template <class Options, auto adjoint, auto each>
 Batched batched_functions(const Geometry& geometry, const Grid& grid, const Options& options) {
   return {geometry, grid, [options](const Geometry& rays, const Grid& voxels) {
-            const auto bind = [&](Function<Options> function) {
-              return [=](ConstArrayView in, ArrayView out, const Execution& execution) {
+            const auto bind = [&](auto function) {
+              return [=](auto in, auto out, const Execution& execution) {
                 function(in, rays, voxels, out, options, execution);
               };
             };
-            return Pair{bind(to_projections), bind(to_volume)};
+            return Pair{one_by_one(bind(adjoint)), bind(each)};
           }};
 }
 
@@ -96,9 +102,9 @@ void bind_operators(nb::module_& module) {
   module.def("weighting", [](const Geometry& geometry) { return weighting(geometry); }, "geometry"_a);
   nb::class_<Batched>(module, "Batched")
       .def_static("projector", batched_projector, "projector"_a)
-      .def_static("fbp", batched_functions<FbpOptions, fbp_adjoint, fbp>, "geometry"_a, "grid"_a, "options"_a)
-      .def_static("backproject", batched_functions<BackprojectOptions, backproject_adjoint, backproject>, "geometry"_a,
-                  "grid"_a, "options"_a)
+      .def_static("fbp", batched_functions<FbpOptions, fbp_adjoint, fbp_each>, "geometry"_a, "grid"_a, "options"_a)
+      .def_static("backproject", batched_functions<BackprojectOptions, backproject_adjoint, backproject_each>,
+                  "geometry"_a, "grid"_a, "options"_a)
       .def("run", run, "to_volume"_a, "rank"_a, "execution"_a, "input"_a, "out"_a, "stream"_a);
 }
 

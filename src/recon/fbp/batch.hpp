@@ -1,0 +1,19 @@
+// Many scans of one geometry. A small one takes longer to plan than to reconstruct, so they share one plan.
+#pragma once
+
+#include <span>
+
+#include "voxray/fbp.hpp"
+
+namespace voxray {
+
+/// Arrays that differ only in their address.
+using Batch = std::span<const ArrayView>;
+
+/// `fbp` and `backproject` of each scan into the volume with the same index. The scans are only read.
+void fbp_each(Batch line_integrals, const Geometry& geometry, const Grid& grid, Batch volumes,
+              const FbpOptions& options, const Execution& execution);
+void backproject_each(Batch filtered, const Geometry& geometry, const Grid& grid, Batch volumes,
+                      const BackprojectOptions& options, const Execution& execution);
+
+}  // namespace voxray
