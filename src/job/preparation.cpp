@@ -182,7 +182,7 @@ CorrectedScan line_integrals(const Scan& scan, Choices& choices, Session& sessio
 std::optional<Alignment> settle_alignment(Scan& scan, const ViewStream& views, Session& session) {
   check_last_view(scan, views, session);
   if (scan.choices.is("drift_sign", "auto") && !scan.track.shifts.empty()) settle_drift_sign(scan, views, session);
-  const std::optional<Alignment> found = search(scan, views, session);
+  std::optional<Alignment> found = search(scan, views, session);
   if (!found) return {};
   std::string flags;
   for (const char* name : {"axis_column", "axis_roll", "axis_tilt"})

@@ -40,6 +40,11 @@ Paths reference_files(Scan& scan, std::string_view setting, const Paths& discove
   return scan.choices.has(setting) ? input_files(scan, setting) : discovered;
 }
 
+std::vector<std::string> listed_names(Scan& scan) {
+  const Path list = angle_file(scan);
+  return list.empty() ? std::vector<std::string>() : read_angle_list(list).images;
+}
+
 /// The images that a list of angles names, which may leave out their folder.
 Paths listed_files(const std::vector<std::string>& names, const Path& list, const Scan& scan, const Paths& known) {
   std::map<Path, Path> by_name;
@@ -80,13 +85,13 @@ Paths projection_files(Scan& scan, const Discovery& found, const Paths& referenc
   Paths files;
   if (scan.choices.has("projections"))
     files = input_files(scan, "projections");
+  else if (scan.description)
+    files = scan.description->projections.files;
   else if (!is_directory(scan.place))
     return {scan.place};
   for (const Paths& series : found.candidates) files.insert(files.end(), series.begin(), series.end());
 
-  const Path list = angle_file(scan);
-  if (const auto names = list.empty() ? std::vector<std::string>() : read_angle_list(list).images; !names.empty())
-    return listed_files(names, list, scan, files);
+  if (const auto names = listed_names(scan); !names.empty()) return listed_files(names, angle_file(scan), scan, files);
   if (files.size() > 1) remove_files(files, references);
   if (Paths series = largest_series(series_of(files), scan, session); !series.empty()) files = std::move(series);
 
@@ -100,7 +105,7 @@ Paths projection_files(Scan& scan, const Discovery& found, const Paths& referenc
 }
 
 void open_projections(Scan& scan, const Discovery& found, const Paths& references, Session& session, Lacking lacking) {
-  if (scan.description && !scan.choices.has("projections")) {
+  if (scan.description && !scan.choices.has("projections") && listed_names(scan).empty()) {
     scan.projections.origin = scan.description->projections.origin;
     try {
       scan.projections = opened(scan, scan.description->projections);
@@ -162,11 +167,13 @@ void open_references(Scan& scan, const Paths& flats, Paths darks, Session& sessi
   } else if (scan.projections.source) {
     require(!choices.has("flats_after") || choices.is("flats_after", "none") || !wants_flats(choices),
             "{} needs flats from before the scan too; with one set, give it as --flats", choices.cite("flats_after"));
-    const bool exist = !flats.empty() || (scan.description && scan.description->flats.open);
+    const bool exist =
+        !flats.empty() || choices.has("flats_dataset") || (scan.description && scan.description->flats.open);
     if (exist && !choices.is("flats", "none"))
       session.warn(fmt::format("the flats are not used, because of {}",
                                choices.cite(choices.is("values", "counts") ? "white_level" : "values")));
-    if (choices.has("flats")) choices.settle("flats", "none", "not needed");
+    // In a record they would stand level with the white level, and win.
+    if (choices.has("flats") || choices.has("flats_dataset")) choices.settle("flats", "none", "not needed");
   }
   if (choices.is("values", "counts"))
     scan.darks = references(scan, "darks", "darks_dataset", std::move(darks), &ScanDescription::darks);

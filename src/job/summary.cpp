@@ -44,7 +44,7 @@ void report_scan(const Scan& scan, Facts& facts) {
   facts.set("views", track.views);
   facts.set("rows", known(track.shape[0]));
   facts.set("columns", known(track.shape[1]));
-  facts.set("shape", track.shape);
+  if (track.shape[0] > 0) facts.set("shape", track.shape);
   for (const char* name : {"beam", "detector", "values", "handedness"}) facts.set(name, choices.text(name));
   for (const char* name : {"source_to_axis", "source_to_detector"})
     facts.set(name, choices.is("beam", "cone") ? choices.number(name) : std::nullopt);

@@ -17,6 +17,8 @@ LONG = ["--size", "96,384,384", "--voxel", 0.015, "--memory", "8MB", "--device",
 
 
 def start(voxray, *words):
+    if not os.path.exists("/proc/self/io"):
+        pytest.skip("this kernel does not count what a process writes")
     return subprocess.Popen(
         voxray.line(*words), cwd=voxray.folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     )
@@ -55,15 +57,24 @@ def test_split_equals_whole(voxray, scan, difference, tmp_path, words, device):
     assert difference(np.load(tmp_path / "v.npy"), want) < 2e-5
 
 
-@pytest.mark.parametrize("output", [["v.npy"], ["v.zarr"], ["v/", "--dtype", "uint16", "--window", "1%:99%"]])
-def test_peak_memory_stays_under_the_cap(voxray, output):
-    cap, overhead = 32_000_000, 64_000_000
-    voxray("simulate", "-o", "wide", "--shape", "440", "--views", 24)
-    line = voxray.line(
-        "reconstruct", "wide", "-o", *output, "--size", 440, "--memory", cap, "--device", "cpu", "--json"
-    )
-    report = json.loads(subprocess.run(line, cwd=voxray.folder, capture_output=True, check=True).stdout)
-    assert 4 * np.prod(report["grid"]["shape"]) > 10 * cap
+@pytest.mark.parametrize(
+    ("views", "words"),
+    [
+        (24, "-o v.npy --size 440"),
+        (24, "-o v.zarr --size 440"),
+        (24, "-o v/ --size 440 --dtype uint16 --window 1%:99%"),
+        (420, "-o v.npy --size 440,16,16 --axis-column 219.5 --axis-roll 0 --rings on"),
+    ],
+)
+def test_peak_memory_stays_under_the_cap(voxray, tmp_path, views, words):
+    cap, threads = 32_000_000, 2
+    overhead = 64_000_000 + 4_000_000 * threads  # as docs/large-jobs.md states
+    scan = np.lib.format.open_memmap(tmp_path / "scan.npy", "w+", np.float32, (views, 440, 440))
+    scan[:, :, 200:240] = 1
+    flags = f"{words} --values line-integrals --angles 0:180 --memory {cap} --device cpu --json".split()
+    done = voxray("reconstruct", "scan.npy", *flags, env={**os.environ, "OMP_NUM_THREADS": str(threads)})
+    report = json.loads(done.stdout)
+    assert max(scan.nbytes, 4 * np.prod(report["grid"]["shape"])) > 10 * cap
     assert 0 < report["peak_memory"] < cap + overhead
 
 

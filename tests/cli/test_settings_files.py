@@ -82,3 +82,12 @@ def test_results_in_the_scan_folder_are_never_picked_up(voxray, scan, geometry):
     voxray("reconstruct", images, "-o", f"{images}/slices/", *geometry)
     np.testing.assert_array_equal(voxray.volume(images, *geometry), want)
     voxray.refuses("reconstruct", images / "view_90.tif", "-o", "v.tif", *geometry, saying="voxray wrote")
+
+
+@pytest.mark.parametrize("words", ["", "--white-level 45000", "--flats none"])
+def test_the_record_repeats_the_choice_between_flats_and_a_white_level(voxray, scan, tmp_path, words):
+    np.save(scan / "open.npy", np.full((37, 62), 52000))
+    edit(scan, lambda text: text + 'flats = "open.npy"\n')
+    first = voxray.json("reconstruct", scan, "-o", "first.npy", *words.split())
+    assert first["white_level"] == {"": None, "--white-level 45000": 45000, "--flats none": 50000}[words]
+    np.testing.assert_array_equal(voxray.volume("first.voxray.toml"), np.load(tmp_path / "first.npy"))
