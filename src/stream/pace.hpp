@@ -1,7 +1,7 @@
 // Rough speeds, by which the planner compares the ways to cut a job. Only their ratios matter.
 #pragma once
 
-#include "voxray/array.hpp"
+#include "backend/backend.hpp"
 
 namespace voxray {
 
@@ -19,10 +19,16 @@ struct Pace {
 
 inline constexpr double file_byte_seconds = 1 / 6e9;
 
-inline Pace pace_at(Place place, Index threads) {
-  if (!place.is_host()) return {0.5e-12, 1 / 100e9, 1 / 25e9, 150e-6, 500e-6, 6, 0.6, 64, Index{32} << 20};
+/// How many times as long an update takes as in the kernels that are tuned most.
+inline double slowness_of(Sampling sampling, DType dtype) {
+  return (sampling.kind == Sampling::Kind::interpolated ? 5 / sampling.step : 1) * (dtype == DType::float64 ? 8 : 1);
+}
+
+inline Pace pace_at(Place place, Index threads, double slowness) {
+  if (!place.is_host())
+    return {0.5e-12 * slowness, 1 / 100e9, 1 / 25e9, 150e-6, 500e-6, 6 / slowness, 0.6, 64, Index{32} << 20};
   const auto cores = static_cast<double>(threads);
-  return {0.3e-9 / cores, 1.5e-9 / cores, 0, 100e-6, 500e-6, 4, 0.25, 16, Index{8} << 20};
+  return {0.3e-9 * slowness / cores, 1.5e-9 / cores, 0, 100e-6, 500e-6, 4 / slowness, 0.25, 16, Index{8} << 20};
 }
 
 }  // namespace voxray

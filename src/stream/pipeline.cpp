@@ -45,8 +45,8 @@ class Dispatcher {
 /// A job, and the devices that do it.
 struct Crew {
   Crew(const Source& source, Stages stages, const Stack& output, DType dtype, const Execution& execution,
-       const Schedule& schedule)
-      : work{stack_of(source), std::move(stages), output, dtype, schedule.processes, schedule.slab},
+       const Schedule& schedule, Sampling sampling = {})
+      : work{stack_of(source), std::move(stages), output, dtype, schedule.processes, schedule.slab, sampling},
         devices(schedule.devices),
         reserved(source.memory()) {
     const std::array places{work.input.array.value_or(Place{}), output.array.value_or(Place{})};
@@ -214,7 +214,8 @@ Plan plan_backprojection(const ViewStream& views, const Scene& scene, DType dtyp
 
 RunReport run_backprojection(const ViewStream& views, const Scene& scene, Sampling sampling, DType dtype, Sink& volume,
                              const Execution& execution, const Schedule& schedule) {
-  const Crew crew(*views.source, views.stages, stack_of(volume, scene.volume, dtype), dtype, execution, schedule);
+  const Crew crew(*views.source, views.stages, stack_of(volume, scene.volume, dtype), dtype, execution, schedule,
+                  sampling);
   const Plan plan = cut_backprojection(crew.work, scene, crew.budget(execution));
   const auto source = as_planned(*views.source, plan);
   const Index slices = scene.volume[0];
@@ -236,7 +237,7 @@ RunReport run_backprojection(const ViewStream& views, const Scene& scene, Sampli
 RunReport run_projection(const Source& volume, const Scene& scene, Sampling sampling, DType dtype, Sink& views,
                          const Execution& execution, const Schedule& schedule) {
   const Shape shape{scene.views(), scene.rows, scene.columns};
-  const Crew crew(volume, {}, stack_of(views, shape, dtype), dtype, execution, schedule);
+  const Crew crew(volume, {}, stack_of(views, shape, dtype), dtype, execution, schedule, sampling);
   const Plan plan = cut_projection(crew.work, scene, crew.budget(execution));
   const auto source = as_planned(volume, plan);
   Watch watch(execution.monitor, schedule.task.empty() ? "projecting" : schedule.task, static_cast<double>(shape[0]));

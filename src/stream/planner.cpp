@@ -49,7 +49,7 @@ class Search {
     for (const auto& worker : budget.workers) room_ = std::min(room_, worker.memory);
   }
 
-  Pace pace() const { return pace_at(fastest_, budget_.threads); }
+  Pace pace() const { return pace_at(fastest_, budget_.threads, slowness_of(work_.sampling, work_.dtype)); }
   bool is_one_gpu() const { return sharers() == 1 && !fastest_.is_host(); }
   bool found() const { return best_seconds_ < HUGE_VAL; }
 
@@ -135,12 +135,12 @@ class Search {
     if (!work_.input.in_memory || !work_.output.in_memory) seconds += effort.compute / real(sharers());
     // Workers do not finish together, and an interrupted job loses the part in hand.
     seconds += per_part * (sharers() > 1 ? 0.5 : work_.output.in_memory ? 0 : 0.05);
-    double slowness = 1;
+    double overrun = 1;
     for (const auto& worker : budget_.workers) {
-      const Pace pace = pace_at(worker.place, budget_.threads);
-      slowness = std::max(slowness, effort.updates_per_run * pace.update / pace.longest_run);
+      const Pace pace = pace_at(worker.place, budget_.threads, slowness_of(work_.sampling, work_.dtype));
+      overrun = std::max(overrun, effort.updates_per_run * pace.update / pace.longest_run);
     }
-    return seconds * (0.9 + 0.1 * slowness);
+    return seconds * (0.9 + 0.1 * overrun);
   }
 
   /// Host memory for the threads that read and write for one worker.

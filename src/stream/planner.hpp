@@ -32,6 +32,7 @@ struct Workload {
   DType dtype = DType::float32;
   Index processes = 1;
   Index slab = 0;  ///< When not zero, the slab's thickness.
+  Sampling sampling;
 
   /// The stages as the device at `place` runs them: after a conversion, where the input needs one.
   Stages stages_at(Place place) const;

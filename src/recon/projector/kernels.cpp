@@ -14,11 +14,12 @@ constexpr Index shares = 3;
 
 Index view_bytes(const Pair& pair, DType dtype) { return pair.scene.rows * pair.scene.columns * size_of(dtype); }
 
-Index views_per_run(const Scene& scene, Place place) {
-  constexpr double fewest = 8;
-  const Pace pace = pace_at(place, thread_count());
-  const double views = std::max(fewest, pace.longest_run / pace.update / static_cast<double>(count(scene.volume)));
-  return static_cast<Index>(std::min(views, static_cast<double>(scene.views())));
+/// Few enough to be cancelled soon, but never so few that the run's pass over the volume is most of it.
+Index views_per_run(const Scene& scene, Place place, double slowness) {
+  const Pace pace = pace_at(place, thread_count(), slowness);
+  const double views =
+      std::max(2 * pace.run_views, pace.longest_run / pace.update / static_cast<double>(count(scene.volume)));
+  return static_cast<Index>(std::clamp(views, 1.0, static_cast<double>(scene.views())));
 }
 
 }  // namespace
@@ -27,8 +28,9 @@ Kernels::Kernels(const Pair& pair, Device& device, DType dtype, Index memory)
     : pair_(pair),
       dtype_(dtype),
       memory_(memory / shares),
-      views_per_run_(views_per_run(pair.scene, device.place())),
-      views_per_block_(std::min({views_per_run_, most_views_in_block, memory_ / view_bytes(pair, dtype)})),
+      views_per_run_(views_per_run(pair.scene, device.place(), slowness_of(pair.sampling, dtype))),
+      views_per_block_(std::min({views_per_run(pair.scene, device.place(), slowness_of(pair.back_sampling, dtype)),
+                                 most_views_in_block, memory_ / view_bytes(pair, dtype)})),
       queue_(device.queue()) {}
 
 Index Kernels::least_memory(const Pair& pair, DType dtype) {
