@@ -91,7 +91,7 @@ void cover_angles(Coverage& coverage) {
   }
   for (Cell& cell : coverage.cells)
     for (const Gap& gap : std::span(redundancy.gaps, redundancy.gap_count))
-      cell.beside_gap |= least_angle(cell.begin + cell.size / 2 - gap.middle) < gap.half_width + 4 * step;
+      cell.beside_gap |= least_angle(cell.begin + cell.size / 2 - gap.middle) < gap.half_width + 3.5 * step;
 }
 
 /// The offset of the ray through a column of the middle row.

@@ -23,7 +23,7 @@ double half_height(const Coverage& coverage) {
   // Laminography is for flat samples: this is the thickest disc, as wide as the detector is high, that stays in view.
   const double tilt = std::abs(orbit.mean(&Orbit::Station::tilt));
   const double flat = std::max(0.25, (1 - std::sin(tilt)) / std::cos(tilt));
-  return reach + coverage.field_height() / 2 * std::lerp(1.0, flat, smooth_step((degrees(tilt) - 5) / 10));
+  return reach + coverage.field_height() / 2 * std::lerp(1.0, flat, smooth_step(tilt / slight_tilt - 0.5));
 }
 
 PerAxis<double, 3> pixel_at_axis(const Geometry& geometry, const Coverage& coverage) {

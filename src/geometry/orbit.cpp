@@ -13,8 +13,6 @@ using Matrix = std::array<Vec3, 3>;
 
 /// An axis this near to z counts as z, so that calibrated vectors get the upright kernels.
 constexpr double near_z = radians(0.3);
-/// A detector that leans less than this is stood upright. Beyond it, too much of its area or resolution would be lost.
-constexpr double slight_tilt = radians(10);
 
 Vec3 without(Vec3 vector, Vec3 direction) { return vector - dot(vector, direction) * direction; }
 

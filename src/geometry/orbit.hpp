@@ -3,9 +3,14 @@
 
 #include <vector>
 
+#include "core/math.hpp"
 #include "voxray/geometry.hpp"
 
 namespace voxray {
+
+/// A detector that leans less than this is stood upright. One that leans more would lose too much of its area or its
+/// resolution, and its scan is laminography.
+inline constexpr double slight_tilt = radians(9.5);
 
 struct Orbit {
   /// Where one view stands. "Level" means at right angles to the axis.

@@ -1,5 +1,6 @@
-// A wrong geometry either blurs edges or adds false ones. Blur lowers the energy of the gradient and keeps its total
-// length; false edges, as on a half turn, keep the energy and add length. So the score is the ratio of the two.
+// A wrong geometry blurs edges, or on a half turn adds false ones and leaves their energy as it is. Either way the
+// gradient spreads over more pixels, so the score is its sparsity: its mean over the square of its mean root. Higher
+// powers would follow the few brightest details, such as a ring that a wrong axis draws together.
 #include <algorithm>
 #include <array>
 
@@ -36,7 +37,7 @@ double sharpness(ConstArrayView images, Index n) {
   // Interpolation smooths noise by an amount that depends on the parameter, and the blur hides that.
   image = blur_and_transpose(blur_and_transpose(image, rows, columns), columns, rows);
 
-  double energy = 0, length = 0, pixels = 0;
+  double lengths = 0, roots = 0, pixels = 0;
   for (Index row = 1; row < rows; ++row)
     for (Index column = 1; column < columns; ++column) {
       // The rim of the field of view is an edge too, and moves with the parameter.
@@ -44,11 +45,12 @@ double sharpness(ConstArrayView images, Index n) {
       if (x * x + y * y > 0.46 * 0.46) continue;
       const double* here = &image[row * columns + column];
       const double one = here[0] - here[-columns - 1], other = here[-1] - here[-columns];
-      energy += one * one + other * other;
-      length += std::sqrt(one * one + other * other);
+      const double length = std::sqrt(one * one + other * other);
+      lengths += length;
+      roots += std::sqrt(length);
       ++pixels;
     }
-  return length > 0 ? std::sqrt(energy * pixels) / length : 0;
+  return roots > 0 ? lengths * pixels / (roots * roots) : 0;
 }
 
 }  // namespace

@@ -67,7 +67,7 @@ Weighting weighting(const Geometry& geometry, const Coverage& coverage) {
   const std::vector<Gap> holes = holes_of(coverage);
   const double span = span_deg(geometry, coverage, std::ssize(holes));
   const double tilt = std::abs(coverage.orbit.mean(&Station::tilt));
-  const bool tilted = degrees(tilt) > 5, limited = misses_lines(coverage, holes) || (tilted && span < 350);
+  const bool tilted = tilt > slight_tilt, limited = misses_lines(coverage, holes) || (tilted && span < 350);
   const double shift = coverage.shift() / static_cast<double>(coverage.detector.columns());
   const bool half_fan = coverage.redundancy.half_fan.strength > 0.5 && shift > 0.05;
 
