@@ -13,7 +13,7 @@
 namespace voxray {
 namespace {
 
-constexpr ImageShape finest_shape{32, 1024};
+constexpr ImageShape finest_shape{48, 1024}, finest_mean_shape{192, 1024};
 constexpr Index search_shape[2] = {7, 128}, least_columns = 16, least_rows_for_roll = 6, views_in_mean = 240;
 /// Beyond this tilt, opposite rays part too far to be compared.
 constexpr double most_tilt_for_pairs_deg = 4;
@@ -75,7 +75,7 @@ class AxisFinder {
     std::optional<Fit> best;
     for (Index level = coarse_; level >= 0; --level) {
       const Fit fit = fit_level(mirror(evidence_.levels[level], sense), axis, level == 0 ? budget_ : budget_ / 2);
-      if (!fit.agreement.is_real() || (best && doubt(fit) > 1.5 * doubt(*best))) continue;
+      if (!fit.agreement.is_real() || (best && doubt(fit) > 2.5 * doubt(*best))) continue;
       best = fit;
       axis = fit.axis;
     }
@@ -119,8 +119,7 @@ std::optional<Evidence> read_evidence(const ViewStream& stream, const Circular& 
                                       const Execution& execution) {
   const bool tilted = std::abs(scan.axis_tilt_deg) > most_tilt_for_pairs_deg;
   const std::vector<Index> turn = tilted || options.axis_tilt ? even_turn(scan, views_in_mean) : std::vector<Index>{};
-  if (!turn.empty())
-    return Evidence{pyramid_of(averaged(read_level(stream, turn, finest_shape, options.shifts, execution)))};
+  if (!turn.empty()) return Evidence{pyramid_of(read_mean(stream, turn, finest_mean_shape, options.shifts, execution))};
   if (tilted) return {};
   const Index rows = std::min(scan.shape[0], finest_shape[0]), columns = std::min(scan.shape[1], finest_shape[1]);
   Pairing pairing =

@@ -12,6 +12,8 @@ constexpr Index search_budget = 1200, candidates = 3;
 constexpr int most_steps = 8;
 /// Matches this close, in a level's pixels, share their noise.
 constexpr int noise_length = 4;
+/// A squared mismatch of this many times the usual one has half the weight.
+constexpr double outlier = 6;
 
 double squared(double value) { return value * value; }
 
@@ -41,7 +43,7 @@ float inverse_scale_of(const Matches& matches) {
       mismatch += weight * match.trust * squared(match.mismatch);
       structure += weight;
     }
-    inverse_scale = mismatch > 1e-30 * structure ? static_cast<float>(structure / (6 * mismatch)) : 0;
+    inverse_scale = mismatch > 1e-30 * structure ? static_cast<float>(structure / (outlier * mismatch)) : 0;
   }
   return inverse_scale;
 }
@@ -53,7 +55,7 @@ struct Matrix {
 
   void add(double weight, const Sensitivity& s) {
     column = {column[0] + weight * s.column * s.column, column[1] + weight * s.column * s.roll};
-    roll = {roll[0] + weight * s.sure_roll * s.column, roll[1] + weight * s.sure_roll * s.roll};
+    roll = {roll[0] + weight * s.roll * s.column, roll[1] + weight * s.roll * s.roll};
   }
 
   Matrix less(double share, const Matrix& other) const {
@@ -79,16 +81,18 @@ struct Matrix {
 struct Equations {
   Matrix sum, noise;
   std::vector<Vector> pulls;
+  double misfit = 0;  ///< The mean weighted square of the mismatch.
 
   Equations(const Matches& matches, Index columns) : pulls(columns / noise_length + 1) {
     const float inverse_scale = inverse_scale_of(matches);
+    misfit = inverse_scale > 0 ? 1 / (outlier * inverse_scale) : 0;
     for (const Match& match : std::views::join(matches)) {
       const double weight = weight_of(match, inverse_scale);
       sum.add(weight, match.sum);
       noise.add(weight, match.noise);
       Vector& pull = pulls[match.distance / noise_length];
       pull[0] += weight * match.mismatch * match.sum.column;
-      pull[1] += weight * match.mismatch * match.sum.sure_roll;
+      pull[1] += weight * match.mismatch * match.sum.roll;
     }
   }
 
@@ -107,6 +111,9 @@ struct Equations {
     Vector variance{};
     for (const Vector& pull : pulls)
       for (const int part : {0, 1}) variance[part] += squared(inverse->times(pull)[part]);
+    // With few distances, as in a half-fan scan, their scatter says too little: take at least what white noise gives.
+    variance = {std::max(variance[0], noise_length * misfit * inverse->column[0]),
+                std::max(variance[1], noise_length * misfit * inverse->roll[1])};
     return {freedom.column ? std::sqrt(variance[0]) : HUGE_VAL, freedom.roll ? std::sqrt(variance[1]) : HUGE_VAL};
   }
 };
@@ -146,7 +153,7 @@ Fit refine(const Mirror& mirror, Axis start, Freedom freedom, double lever, Inde
     fit = {{fit.axis.column + share * step[0], fit.axis.roll + share * step[1]},
            equations.error(freedom),
            agreement_of(matches)};
-    if (length < 0.01) break;
+    if (length < 0.005) break;
   }
   return fit;
 }

@@ -11,6 +11,25 @@ namespace {
 /// Blurring has made up the pixels this near to the side of an image.
 constexpr float side_margin = 2;
 
+/// The derivative from row to row of a grid, to the highest order that row `j` has neighbours for.
+class Upward {
+ public:
+  Upward(Index j, Index rows, Index width, float scale)
+      : above_(j > 0 ? -width : 0),
+        below_(j + 1 < rows ? width : 0),
+        twice_(j > 1 && j + 2 < rows ? 2 * width : 0),
+        near_(scale * (twice_ != 0                  ? 2.F / 3
+                       : above_ != 0 && below_ != 0 ? 0.5F
+                                                    : 1)),
+        far_(-scale / 12) {}
+
+  float operator()(const float* p) const { return near_ * (p[below_] - p[above_]) + far_ * (p[twice_] - p[-twice_]); }
+
+ private:
+  Index above_, below_, twice_;
+  float near_, far_;
+};
+
 /// The weights of the fifth divided difference of six samples along the angle, which vanishes on any quartic. It
 /// compares the two triples whether they coincide, interleave or only adjoin. Each triple's weights sum to 1.
 std::array<std::array<float, 3>, 2> comparing_weights(const std::array<double, 6>& angles) {
@@ -42,8 +61,8 @@ Mirror::Mirror(Level level, const Circular& scan, const Pairing& pairing, double
 
 Mirror::Mirror(Level mean, const Circular& scan) : Mirror(std::move(mean), scan, {}, 1) {
   const float* image = level_.images.as<float>();
-  Strip& strip = strips_.emplace_back(Strip{{{{image, image, image}, {image, image, image}}}, {0, 0}, 0, {}});
-  for (Index distance = 0; distance < level_.columns() / 2; ++distance) strip.sheets.push_back(sheet_at(distance));
+  Strip& strip = strips_.emplace_back(Strip{{{{image, image, image}, {image, image, image}}}, {0, 0}, -1, {}});
+  for (Index distance = -1; distance < level_.columns() / 2; ++distance) strip.sheets.push_back(sheet_at(distance));
 }
 
 double Mirror::height(Index row) const {
@@ -76,7 +95,7 @@ Mirror::Strip Mirror::strip_of(const Pair& pair, double step, double sense) cons
   const double fan_per_pixel = curvature_ * pitch(1), half = static_cast<double>(level_.columns()) / 2;
   const double best_fan = sense * (pair.front.angles[1] - pair.back.angles[1]) / 2;
   const double centre = curvature_ > 0 ? best_fan / fan_per_pixel : 0;
-  const double reach = curvature_ > 0 ? std::max(step / fan_per_pixel, 2.0) + 1 : half;
+  const double reach = curvature_ > 0 ? std::max(step / fan_per_pixel, 2.0) + 2 : half;
   strip.first = std::lround(std::clamp(centre - reach, -half, half));
   for (Index distance = strip.first; distance <= std::lround(std::clamp(centre + reach, -half, half)); ++distance) {
     // A strip that a coarse level widens must not extrapolate.
@@ -139,36 +158,40 @@ Mirror::Samples Mirror::sample(const Strip& strip, Range sheets, Axis axis) cons
   return samples;
 }
 
-// Away from the source's plane, opposite rays only cross: one rises where the other falls. To first order in their
-// slope t, John's equation gives their difference D from the data p themselves: dD/dx = 2 t d^2p / (dy d angle).
+// Two known effects are taken out of the difference D between the sides.
+// - Off the source's plane, opposite rays only cross: one rises at a slope t where the other falls. To first order,
+//   John's equation gives the result from the data p themselves: dD/dx = -2 t d^2p / (dy d angle).
+// - Blurring follows the detector's edges. Seen from a rolled axis it leans, in opposite senses on the two sides.
 std::vector<Match> Mirror::match(const Strip& strip, Range sheets, Axis axis) const {
   const Samples samples = sample(strip, sheets, axis);
-  const Index rows = level_.rows(), width = sheets.size();
+  const Index rows = level_.rows(), width = sheets.size(), margin = rows > 8 ? 1 : 0;
   const auto per_detector_column = static_cast<float>(1 / level_.bin[1]);
+  const auto spread = [&](int i) { return level_.blur[i] * std::pow(scan_.pixel[i] / pitch(1), 2); };
+  const auto lean = static_cast<float>((spread(0) - spread(1)) * std::sin(2 * axis.roll) / 2);
+  const auto along = [](const float* p) { return (p[1] - p[-1]) / 2; };
   std::vector<Match> matches;
   matches.reserve(rows * width);
-  for (Index j = 0; j < rows; ++j) {
-    const Index above = j > 0 ? -width : 0, below = j + 1 < rows ? width : 0;
-    const auto aspect = static_cast<float>(pitch(1) / pitch(0) / (above != 0 && below != 0 ? 2 : 1));
+  for (Index j = margin; j < rows - margin; ++j) {
+    const Upward upward(j, rows, width, static_cast<float>(pitch(1) / pitch(0)));
     const auto y = static_cast<float>(height(j) / pitch(1));
     const auto slope = static_cast<float>(height(j) * curvature_ + std::tan(radians(scan_.axis_tilt_deg)));
-    for (Index k = 1; k + 1 < width; ++k) {
-      const Index at = j * width + k, distance = strip.first + sheets.begin + k;
-      const auto along = [](const float* p) { return (p[1] - p[-1]) / 2; };
-      const auto upward = [&](const float* p) { return (p[below] - p[above]) * aspect; };
+    for (Index k = 2; k + 2 < width; ++k) {
+      const Index at = j * width + k;
+      const auto x = static_cast<float>(strip.first + sheets.begin + k);
       const auto sensitivity = [&](const float* p) {
-        const float bend = p[1] - 2 * p[0] + p[-1];
-        const float turn = y * bend - static_cast<float>(distance) * (upward(p + 1) - upward(p - 1)) / 2;
-        return Sensitivity{bend * per_detector_column, turn - upward(p), turn};
+        const float bend = (along(p + 1) - along(p - 1)) / 2, twist = (upward(p + 1) - upward(p - 1)) / 2;
+        return Sensitivity{bend * per_detector_column, y * bend - x * twist - upward(p)};
       };
       const float *sum = &samples.sum[at], *difference = &samples.difference[at];
+      const float crossing = 2 * slope * upward(&samples.rate[at]);
+      const float leaning = lean * (upward(sum + 2) - 2 * upward(sum) + upward(sum - 2)) / 4;
       const Match match{(along(sum) + along(difference)) / 2,
                         (along(sum) - along(difference)) / 2,
-                        along(difference) - 2 * slope * upward(&samples.rate[at]),
+                        along(difference) + crossing + leaning,
                         strip.sheets[sheets.begin + k].trust,
                         sensitivity(sum),
                         sensitivity(difference),
-                        static_cast<int>(std::abs(distance))};
+                        static_cast<int>(std::abs(x))};
       if (std::isfinite(match.sum.roll + match.mismatch + match.trust)) matches.push_back(match);
     }
   }

@@ -18,8 +18,6 @@ struct Axis {
 /// How a quantity changes with the axis's column, per detector pixel, and with its roll.
 struct Sensitivity {
   float column, roll;
-  /// `roll`, less the part that stripes along the detector's rows would show. Those always vote for no roll.
-  float sure_roll;
 };
 
 /// One pair of opposite rays. Slopes along the row are compared, so the brightness of a view does not matter.

@@ -10,6 +10,12 @@
 namespace voxray {
 namespace {
 
+/// In pixels: enough for bilinear interpolation along the rows to be good to a hundredth of one.
+constexpr double first_blur = 1.3;
+constexpr Index batch_pixels = 1 << 21;
+
+double box_variance(Index width) { return static_cast<double>(width * width - 1) / 12; }
+
 /// A Gaussian, for output pixel i centred on input position `step` * i + `centre`.
 struct Kernel {
   Index step, first;
@@ -65,10 +71,20 @@ void remove_spikes(float* image, ImageShape shape) {
   }
 }
 
+/// Runs of views whose images, of this shape, take little memory.
+std::vector<std::vector<Index>> batches_of(const std::vector<Index>& views, ImageShape shape) {
+  const Index size = std::max<Index>(batch_pixels / (shape[0] * shape[1]), 1);
+  std::vector<std::vector<Index>> batches;
+  for (Index first = 0; first < std::ssize(views); first += size)
+    batches.emplace_back(views.begin() + first, views.begin() + std::min(first + size, std::ssize(views)));
+  return batches;
+}
+
 float* image_of(const Array& images, Index index) { return images.as<float>() + index * images.strides[0]; }
 
-/// A level with `step` times fewer pixels along `axis`, yet to be filled.
-Level coarser(Level level, int axis, Index step) {
+/// A level that is blurred by `deviation` and has `step` times fewer pixels along `axis`, yet to be filled.
+Level coarser(Level level, int axis, double deviation, Index step) {
+  level.blur[axis] += std::pow(deviation * level.bin[axis], 2);
   Shape shape = level.images.shape;
   shape[1 + axis] /= step;
   level.images = Array(shape);
@@ -85,38 +101,57 @@ Level read_level(const ViewStream& stream, const std::vector<Index>& views, Imag
   // The last halving of the rows is left to a Gaussian, which lets less alias than a bin does.
   const Index row_step = detector[0] > most[0] ? 2 : 1;
   const PerAxis<Index, 2> bin{ceil_div(detector[0], row_step * most[0]), ceil_div(detector[1], most[1])};
-  ViewStream chosen = select_views(stream, views);
-  if (bin[0] * bin[1] > 1) chosen.stages.push_back(bin_stage(detector, bin, false));
-  const Level binned{gather(chosen, {0, chosen.shape()[1]}, execution),
-                     {static_cast<double>(bin[0]), static_cast<double>(bin[1])},
-                     {middle(bin[0]), middle(bin[1])}};
-  Level level = coarser(binned, 0, row_step);
-  parallel_for(std::ssize(views), [&](Index index) {
-    const auto shift = shifts.empty() ? std::array{0.0, 0.0} : shifts[views[index]];
-    float *raw = image_of(binned.images, index), *image = image_of(level.images, index);
-    remove_spikes(raw, {binned.rows(), binned.columns()});
-    const Kernel down(static_cast<double>(row_step), row_step, middle(row_step) + shift[0] / binned.bin[0]);
-    blur_down(raw, {binned.rows(), binned.columns()}, down, image);
-    blur_across(image, {level.rows(), level.columns()}, Kernel(1.3, 1, shift[1] / binned.bin[1]), image);
-  });
+  const ImageShape shape{detector[0] / bin[0], detector[1] / bin[1]};
+  // `coarser` takes only the shape from this.
+  Level binned{{},
+               {static_cast<double>(bin[0]), static_cast<double>(bin[1])},
+               {middle(bin[0]), middle(bin[1])},
+               {box_variance(bin[0]), box_variance(bin[1])}};
+  binned.images.shape = {std::ssize(views), shape[0], shape[1]};
+  Level level = coarser(binned, 0, static_cast<double>(row_step), row_step);
+  level.blur[1] += std::pow(first_blur * level.bin[1], 2);
+
+  Index first = 0;
+  for (const std::vector<Index>& some : batches_of(views, shape)) {
+    ViewStream chosen = select_views(stream, some);
+    if (shape != detector) chosen.stages.push_back(bin_stage(detector, bin, false));
+    const Array raw = gather(chosen, {0, shape[0]}, execution);
+    parallel_for(std::ssize(some), [&](Index index) {
+      const auto shift = shifts.empty() ? std::array{0.0, 0.0} : shifts[some[index]];
+      float* image = image_of(level.images, first + index);
+      remove_spikes(image_of(raw, index), shape);
+      const Kernel down(static_cast<double>(row_step), row_step, middle(row_step) + shift[0] / binned.bin[0]);
+      blur_down(image_of(raw, index), shape, down, image);
+      blur_across(image, {level.rows(), shape[1]}, Kernel(first_blur, 1, shift[1] / binned.bin[1]), image);
+    });
+    first += std::ssize(some);
+  }
   return level;
 }
 
-Level averaged(const Level& level) {
-  Level mean{Array({1, level.rows(), level.columns()}), level.bin, level.first};
-  const Index pixels = count(mean.images.shape), images = level.images.shape[0];
-  float* sum = mean.images.as<float>();
-  std::fill_n(sum, pixels, 0);
-  for (Index index = 0; index < images; ++index) {
-    const float* image = image_of(level.images, index);
-    for (Index i = 0; i < pixels; ++i) sum[i] += image[i] / static_cast<float>(images);
+Level read_mean(const ViewStream& stream, const std::vector<Index>& views, ImageShape most, Shifts shifts,
+                const Execution& execution) {
+  Level mean;
+  for (const std::vector<Index>& some : batches_of(views, most)) {
+    const Level level = read_level(stream, some, most, shifts, execution);
+    const Index pixels = level.rows() * level.columns();
+    if (mean.images.data == nullptr) {
+      mean = {Array({1, level.rows(), level.columns()}), level.bin, level.first, level.blur};
+      std::fill_n(mean.images.as<float>(), pixels, 0);
+    }
+    float* sum = mean.images.as<float>();
+    for (Index index = 0; index < std::ssize(some); ++index) {
+      const float* image = image_of(level.images, index);
+      for (Index i = 0; i < pixels; ++i) sum[i] += image[i] / static_cast<float>(views.size());
+    }
   }
   return mean;
 }
 
 Level halved(const Level& level, int axis) {
-  Level half = coarser(level, axis, 2);
-  const Kernel kernel(axis == 0 ? 1.7 : 2.1, 2, 0.5);
+  const double deviation = axis == 0 ? 1.7 : 2.1;
+  Level half = coarser(level, axis, deviation, 2);
+  const Kernel kernel(deviation, 2, 0.5);
   parallel_for(level.images.shape[0], [&](Index index) {
     (axis == 0 ? blur_down : blur_across)(image_of(level.images, index), {level.rows(), level.columns()}, kernel,
                                           image_of(half.images, index));

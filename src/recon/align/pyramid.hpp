@@ -15,6 +15,7 @@ struct Level {
   Array images;
   std::array<double, 2> bin{1, 1};  ///< Detector pixels per pixel.
   std::array<double, 2> first{};    ///< Where pixel 0 lies on the detector.
+  std::array<double, 2> blur{};     ///< The variance of the blur so far, in squared detector pixels.
 
   Index rows() const { return images.shape[1]; }
   Index columns() const { return images.shape[2]; }
@@ -53,8 +54,9 @@ using Shifts = std::span<const std::array<double, 2>>;
 Level read_level(const ViewStream& stream, const std::vector<Index>& views, ImageShape most, Shifts shifts,
                  const Execution& execution);
 
-/// The mean of the level's images.
-Level averaged(const Level& level);
+/// The same, averaged to one image.
+Level read_mean(const ViewStream& stream, const std::vector<Index>& views, ImageShape most, Shifts shifts,
+                const Execution& execution);
 
 /// Half as many pixels along `axis`: 0 for rows, 1 for columns.
 Level halved(const Level& level, int axis);

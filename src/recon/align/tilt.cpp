@@ -4,6 +4,7 @@
 #include "recon/align/tilt.hpp"
 
 #include <cmath>
+#include <ranges>
 
 #include "core/math.hpp"
 #include "core/parallel.hpp"
@@ -29,7 +30,7 @@ std::vector<double> plane_steps(const Level& level, Index image, const Pose& pos
   const float* pixels = level.images.as<float>() + image * level.images.strides[0];
   const auto last_row = static_cast<double>(level.rows() - 1), last_column = static_cast<double>(level.columns() - 1);
   std::vector<double> steps(2 * raster.half + 1);
-  for (Index i = -raster.half; i <= raster.half; i += 2) {
+  for (Index i = -raster.half; i <= raster.half; ++i) {
     double before = NAN;
     for (Index j = -raster.half; j <= raster.half; ++j) {
       const Vec3 point = static_cast<double>(i) * raster.along + static_cast<double>(j) * raster.across;
@@ -47,8 +48,8 @@ std::vector<double> plane_steps(const Level& level, Index image, const Pose& pos
   return steps;
 }
 
-/// The correlation between the planes of each image and the next. `scan` has the images' angles.
-double consistency(const Level& level, Circular scan, Beam beam, double tilt_deg) {
+/// The correlation between the planes of each image and the one `gap` further on. `scan` has the images' angles.
+double consistency(const Level& level, Circular scan, Beam beam, Index gap, double tilt_deg) {
   scan.axis_tilt_deg = tilt_deg;
   const Geometry geometry = beam == Beam::cone ? Geometry::cone(scan) : Geometry::parallel(scan);
   const double shrink = beam == Beam::cone ? scan.source_to_axis / scan.source_to_detector : 1;
@@ -57,13 +58,14 @@ double consistency(const Level& level, Circular scan, Beam beam, double tilt_deg
   const double pitch = std::max(scan.pixel[0] * level.bin[0], scan.pixel[1] * level.bin[1]);
   const auto half = static_cast<Index>(0.6 * std::max(height, width) / pitch);
   double product = 0, energy = 0;
-  for (Index image = 0; image + 1 < geometry.views(); ++image) {
-    const Vec3 first = geometry.vectors()[image].source, second = geometry.vectors()[image + 1].source;
+  for (Index image = 0; image + gap < geometry.views(); ++image) {
+    const Vec3 first = geometry.vectors()[image].source, second = geometry.vectors()[image + gap].source;
+    if (norm(cross(unit(first), unit(second))) < 0.02) continue;
     const Raster raster{pitch * shrink * unit(second - first), pitch * shrink * unit(cross(first, second)), half};
     const auto a = plane_steps(level, image, pose_of(geometry, image), optics_of(geometry), raster);
-    const auto b = plane_steps(level, image + 1, pose_of(geometry, image + 1), optics_of(geometry), raster);
-    for (std::size_t j = 1; j < a.size(); ++j) {
-      const double bend_a = a[j] - a[j - 1], bend_b = b[j] - b[j - 1];
+    const auto b = plane_steps(level, image + gap, pose_of(geometry, image + gap), optics_of(geometry), raster);
+    for (std::size_t j = 2; j < a.size(); ++j) {
+      const double bend_a = a[j] - a[j - 2], bend_b = b[j] - b[j - 2];
       product += 2 * bend_a * bend_b;
       energy += bend_a * bend_a + bend_b * bend_b;
     }
@@ -88,17 +90,20 @@ std::vector<Index> choose_views(const std::vector<double>& angles_deg) {
 
 struct Peak {
   double tilt_deg, height, lowest;
+  double doubt;  ///< In proportion to the error that the inconsistency at the top could cause.
 };
 
 /// The top of the parabola through the best three of the tilts within `reach` steps of `centre`.
-Peak find_peak(const Level& level, const Circular& scan, Beam beam, double centre, double step, Index reach) {
+Peak find_peak(const Level& level, const Circular& scan, Beam beam, Index gap, double centre, double step,
+               Index reach) {
   std::vector<double> values(2 * reach + 1);
   const auto tilt = [&](Index i) { return centre + step * static_cast<double>(i - reach); };
-  parallel_for(std::ssize(values), [&](Index i) { values[i] = consistency(level, scan, beam, tilt(i)); });
+  parallel_for(std::ssize(values), [&](Index i) { values[i] = consistency(level, scan, beam, gap, tilt(i)); });
   const auto best = std::max_element(values.begin() + 1, values.end() - 1);
   const double bend = 2 * best[0] - best[-1] - best[1];
   const double offset = bend > 0 ? std::clamp((best[1] - best[-1]) / (2 * bend), -1.0, 1.0) : 0;
-  return {tilt(best - values.begin()) + offset * step, *best, std::ranges::min(values)};
+  return {tilt(best - values.begin()) + offset * step, *best, std::ranges::min(values),
+          bend > 0 && std::abs(offset) < 1 ? step * std::sqrt((1.001 - *best) / bend) : HUGE_VAL};
 }
 
 }  // namespace
@@ -109,15 +114,16 @@ std::optional<double> find_tilt(const ViewStream& line_integrals, const Geometry
   if (views.size() < 3 || std::min(geometry.rows(), geometry.columns()) < 16) return {};
   const Circular scan = *geometry.select(views).circular();
   const auto levels = pyramid_of(read_level(line_integrals, views, {most_pixels, most_pixels}, shifts, execution));
-  Peak peak =
-      find_peak(levels.back(), scan, geometry.beam(), 0, search_step_deg, std::lround(steepest_deg / search_step_deg));
+  const Index reach = std::lround(steepest_deg / search_step_deg);
+  Peak peak = find_peak(levels.back(), scan, geometry.beam(), 1, 0, search_step_deg, reach);
   if (peak.height < 0.4 || 1 - peak.lowest < 2 * (1 - peak.height) || peak.height - peak.lowest < 0.1) return {};
-  for (Index level = std::ssize(levels) - 1; level >= 0; --level) {
-    const double step = 48 / static_cast<double>(std::max({levels[level].rows(), levels[level].columns(), Index{64}}));
-    const Peak finer = find_peak(levels[level], scan, geometry.beam(), peak.tilt_deg, step, 3);
-    if (finer.height < 0.4) break;
-    peak = finer;
-  }
+  // Views further apart show the tilt more sharply, as long as they see the same part of the sample.
+  for (const Level& level : std::views::reverse(levels))
+    for (Index gap = 1; gap <= 3 && gap < std::ssize(views); ++gap) {
+      const double step = 160 / static_cast<double>(gap * std::max({level.rows(), level.columns(), Index{64}}));
+      const Peak finer = find_peak(level, scan, geometry.beam(), gap, peak.tilt_deg, step, 2);
+      if (finer.height > 0.4 && finer.doubt < peak.doubt) peak = finer;
+    }
   return peak.tilt_deg;
 }
 
