@@ -20,6 +20,7 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
 }  // namespace
 
 nb::str decode(std::string_view text) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it is given the size.
   return nb::steal<nb::str>(PyUnicode_DecodeFSDefaultAndSize(text.data(), std::ssize(text)));
 }
 

@@ -8,7 +8,7 @@ namespace voxray::python {
 namespace {
 
 template <class Map>
-Pair::Map one_by_one(Map map) {
+Pair::Map one_by_one(const Map& map) {
   return [map](Batch in, Batch out, const Execution& execution) {
     for (std::size_t item = 0; item < in.size(); ++item) map(in[item], out[item], execution);
   };

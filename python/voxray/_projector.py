@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from . import _core
 from ._arrays import Array
-from ._checks import configure, name_of
+from ._checks import configure, instance, name_of
 from ._execution import DeviceChoice, Memory, execution, warn
 from ._geometry import Geometry
 from ._grid import Grid, default_grid
@@ -168,7 +168,7 @@ class AdjointProjector(_Operator):
     """What `Projector.T` gives: the map from projections to a volume."""
 
     def __init__(self, projector: Projector) -> None:
-        self._projector = projector
+        self._projector = instance("projector", projector, Projector)
         self._map = projector._map.transposed("the projections")
 
     @property
