@@ -9,8 +9,6 @@ PYTHON_PACKAGES := python3-dev python3-venv
 TEST_PACKAGES := libgmock-dev libgtest-dev libopenmpi-dev openmpi-bin
 LINT_PACKAGES := clang-format-22 clang-tidy-22 git
 
-# With nvcc, build for the GPUs of this machine. Where there are none, build the kernels' oldest and newest forms.
-export CUDAARCHS ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep GPU.0),native,75;90)
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 ifneq ($(wildcard ../shared/data),)
 export VOXRAY_DATA ?= $(abspath ../shared/data)
@@ -18,6 +16,11 @@ endif
 
 .PHONY: build setup demo test test-build lint wheel clean
 .NOTPARALLEL:
+.DEFAULT_GOAL := build
+
+# With nvcc, build for the GPUs of this machine. Where there are none, build the kernels' oldest and newest forms.
+ANY_GPU := 75;90
+build test-build: export CUDAARCHS ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep GPU.0),native,$(ANY_GPU))
 
 build:
 	@tools/apt-install $(PACKAGES)
@@ -50,7 +53,7 @@ lint: test-build .venv/lint.installed
 	PATH="$(CURDIR)/.venv/bin:$$PATH" tools/lint $(BUILD)
 
 wheel:
-	env -u CUDAARCHS PYTHON=$(PYTHON) tools/build-wheel
+	PYTHON=$(PYTHON) tools/build-wheel
 
 clean:
 	rm -rf build dist .venv

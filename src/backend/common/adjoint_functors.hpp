@@ -31,7 +31,8 @@ struct BackprojectAdjoint {
   VOXRAY_HD Pyramid pyramid(const Pose& pose, double row, double column, Vec3 ray, int axis) const {
     // An arc's rows are cones, which bulge past the planes through their corners.
     const double bulge = rays.optics == Optics::arc ? 0.5 / (pose.arc_pitch * pose.arc_pitch) : 0;
-    const double reach = 1 + bulge * (std::fabs(row - pose.row0) + 1);
+    // Where slices land exactly on rows, this leaves out the two neighbours, which have no share.
+    const double reach = 1 - 1e-11 + bulge * (std::fabs(row - pose.row0) + 1);
     Pyramid result;
     for (int n = 0; n < 4; ++n) {
       const Ray edge = ray_through(pose, rays.optics, row + (n & 1 ? reach : -reach), column + (n & 2 ? 1 : -1));
