@@ -75,16 +75,23 @@ struct Warp {
   T arc_pitch = 0, arc_pitch_change = 0;  ///< Zero on a flat detector.
 
   VOXRAY_HD Move operator()(int row, int column) const {
-    const T b = static_cast<T>(row) - row0, across = static_cast<T>(column) - column0;
-    const bool arc = arc_pitch != 0;
-    const T angle = arc ? across / arc_pitch : 0, a = arc ? std::sin(angle) : across, d = arc ? std::cos(angle) : 1;
-    const T da = change[0][0] * a + change[0][1] * b + change[0][2] * d;
-    const T db = change[1][0] * a + change[1][1] * b + change[1][2] * d;
-    const T dd = change[2][0] * a + change[2][1] * b + change[2][2] * d;
-    if (!arc) {
-      const T scale = 1 / (1 + dd);
-      return {row_shift + (db - b * dd) * scale, column_shift + (da - a * dd) * scale};
-    }
+    return arc_pitch == 0 ? on_flat(row, column) : on_arc(row, column);
+  }
+
+  VOXRAY_HD T changed(int axis, T a, T b, T d) const {
+    return change[axis][0] * a + change[axis][1] * b + change[axis][2] * d;
+  }
+
+  VOXRAY_HD Move on_flat(int row, int column) const {
+    const T a = static_cast<T>(column) - column0, b = static_cast<T>(row) - row0;
+    const T da = changed(0, a, b, 1), db = changed(1, a, b, 1), dd = changed(2, a, b, 1), scale = 1 / (1 + dd);
+    return {row_shift + (db - b * dd) * scale, column_shift + (da - a * dd) * scale};
+  }
+
+  VOXRAY_HD Move on_arc(int row, int column) const {
+    const T angle = (static_cast<T>(column) - column0) / arc_pitch;
+    const T a = std::sin(angle), b = static_cast<T>(row) - row0, d = std::cos(angle);
+    const T da = changed(0, a, b, d), db = changed(1, a, b, d), dd = changed(2, a, b, d);
     const T aside = da * d - dd * a, ahead = da * a + dd * d, turn = std::atan(aside / (1 + ahead));
     const T square = ahead * (2 + ahead) + aside * aside, growth = square / (1 + std::sqrt(1 + square));
     return {row_shift + (db - b * growth) / (1 + growth),
@@ -94,7 +101,14 @@ struct Warp {
   friend bool operator==(const Warp&, const Warp&) = default;
 };
 
-/// Keys' cubic convolution at `pixel + move` among `size` pixels, whose ends continue.
+/// Keys' interpolation kernel (IEEE Trans. Acoust. Speech Signal Process. 29, 1153).
+template <class T>
+VOXRAY_HD T cubic(T distance) {
+  const T t = std::fabs(distance), s = t < 2 ? 2 - t : 0;
+  return t < 1 ? 1 + t * t * (T(1.5) * t - T(2.5)) : T(0.5) * (1 - t) * s * s;
+}
+
+/// Cubic interpolation at `pixel + move` among `size` pixels, whose ends continue.
 template <class T>
 struct CubicTaps {
   int at[4];
@@ -103,12 +117,9 @@ struct CubicTaps {
   VOXRAY_HD CubicTaps(int pixel, T move, int size) {
     constexpr T far = 1 << 22;
     move = move > -far ? (move < far ? move : far) : -far;
-    const T whole = std::floor(move), t = move - whole, s = 1 - t;
-    weight[0] = T(-0.5) * t * s * s;
-    weight[1] = 1 + t * t * (T(1.5) * t - T(2.5));
-    weight[2] = 1 + s * s * (T(1.5) * s - T(2.5));
-    weight[3] = T(-0.5) * s * t * t;
+    const T whole = std::floor(move);
     for (int n = 0; n < 4; ++n) {
+      weight[n] = cubic(move - whole - static_cast<T>(n - 1));
       const int tap = pixel + static_cast<int>(whole) + n - 1;
       at[n] = tap < 0 ? 0 : tap < size ? tap : size - 1;
     }
@@ -185,6 +196,78 @@ struct WeighPixels {
   }
 };
 
+/// WeighPixels for a CPU, whose compiler needs loops with no branch or gather. Index i stands for a run of pixels. Runs
+/// at the detector's edge, with a value that is not finite, or that cross many rows, go pixel by pixel.
+template <class T, bool Resample>
+struct WeighRuns {
+  static constexpr int length = 16, taps = 5;
+
+  WeighPixels<T, Resample> pixels;
+
+  VOXRAY_HD void operator()(Index view, Index j, Index run) const {
+    const int row = pixels.first_row + static_cast<int>(j), first = static_cast<int>(run) * length;
+    const int left = static_cast<int>(pixels.out.columns) - first;
+    T values[length];
+    if (left < length || !(Resample ? resample(view, row, first, values) : copy(view, row, first, values))) {
+      for (int i = 0; i < length && i < left; ++i) pixels(view, j, first + i);
+      return;
+    }
+    const Obliquity<T> obliquity = pixels.obliquities[view];
+    const T* weights = &pixels.weights(view, 0, first);
+    T* out = &pixels.out(view, j, first);
+    for (int i = 0; i < length; ++i) values[i] = values[i] * weights[i] * obliquity(row, first + i);
+    for (int i = 0; i < length; ++i) out[i] = values[i];
+  }
+
+  VOXRAY_HD static bool all_finite(const T* values) {
+    int broken = 0;
+    for (int i = 0; i < length; ++i) broken |= LineIntegrals<T>::finite(values[i]) ? 0 : 1;
+    return broken == 0;
+  }
+
+  VOXRAY_HD bool copy(Index view, int row, int first, T* values) const {
+    const T* line = &pixels.in.values(view, row - pixels.in.first_row, first);
+    for (int i = 0; i < length; ++i) values[i] = line[i];
+    return all_finite(values);
+  }
+
+  /// The weights of five taps that serve the whole run, and the place of the first; negative if there are none.
+  VOXRAY_HD static int shared_taps(const T* moves, int pixel, Index last_place, T (&weights)[taps][length]) {
+    const T start = moves[0], end = moves[length - 1], whole = std::floor(start < end ? start : end);
+    const T place = static_cast<T>(pixel - 1) + whole;
+    if (!(std::fabs(start - end) < 1 && place >= 0 && place <= static_cast<T>(last_place))) return -1;
+    for (int n = 0; n < taps; ++n)
+      for (int i = 0; i < length; ++i) weights[n][i] = cubic(moves[i] - whole - static_cast<T>(n - 1));
+    return static_cast<int>(place);
+  }
+
+  VOXRAY_HD bool resample(Index view, int row, int first, T* values) const {
+    const Warp<T> warp = pixels.warps[view];
+    if (warp.arc_pitch != 0) return false;
+    const Span<const T>& in = pixels.in.values;
+    T row_moves[length], column_moves[length], down[taps][length], along[taps][length];
+    for (int i = 0; i < length; ++i) {
+      const auto move = warp.on_flat(row, first + i);
+      row_moves[i] = move.rows;
+      column_moves[i] = move.columns;
+    }
+    const int top = shared_taps(row_moves, row - pixels.in.first_row, in.rows - taps, down);
+    const int side = shared_taps(column_moves, first, in.columns - taps - length + 1, along);
+    if (top < 0 || side < 0) return false;
+    const T* corner = &in(view, top, side);
+    for (int i = 0; i < length; ++i) {
+      T total = 0;
+      for (int j = 0; j < taps; ++j) {
+        T part = 0;
+        for (int n = 0; n < taps; ++n) part += along[n][i] * corner[j * in.row_stride + i + n];
+        total += down[j][i] * part;
+      }
+      values[i] = total;
+    }
+    return all_finite(values);
+  }
+};
+
 /// Fills what lies between the end of the data and, round the period of the transform, its start.
 template <class T>
 struct PadRows {
@@ -225,8 +308,8 @@ struct ContinueImages {
 };
 
 template <class T>
-inline constexpr FunctorList<WeighColumns<T>, WeighPixels<T, false>, WeighPixels<T, true>, PadRows<T>,
-                             ContinueImages<T>>
+inline constexpr FunctorList<WeighColumns<T>, WeighPixels<T, false>, WeighPixels<T, true>, WeighRuns<T, false>,
+                             WeighRuns<T, true>, PadRows<T>, ContinueImages<T>>
     fbp_maps_in;
 
 inline constexpr auto fbp_maps = fbp_maps_in<float> + fbp_maps_in<double>;

@@ -63,14 +63,16 @@ class FilterRun final : public StageRun {
   template <bool Resample>
   void weigh(Queue& queue, Index first_view, ConstArrayView in, ConstArrayView weights, ArrayView work) const {
     const ArrayView data = work.part(2, {0, plan_.level[1]});
-    queue.map(data.shape,
-              WeighPixels<T, Resample>{
-                  .in = {in, static_cast<int>(first_input_row_), static_cast<std::uint32_t*>(repairs_.data)},
-                  .warps = Resample ? static_cast<const Warp<T>*>(warps_.data) + first_view : nullptr,
-                  .obliquities = static_cast<const Obliquity<T>*>(obliquities_.data) + first_view,
-                  .weights = weights,
-                  .out = data,
-                  .first_row = static_cast<int>(rows_.begin)});
+    const WeighPixels<T, Resample> pixels{
+        .in = {in, static_cast<int>(first_input_row_), static_cast<std::uint32_t*>(repairs_.data)},
+        .warps = Resample ? static_cast<const Warp<T>*>(warps_.data) + first_view : nullptr,
+        .obliquities = static_cast<const Obliquity<T>*>(obliquities_.data) + first_view,
+        .weights = weights,
+        .out = data,
+        .first_row = static_cast<int>(rows_.begin)};
+    if (!work.place.is_host()) return queue.map(data.shape, pixels);
+    using Runs = WeighRuns<T, Resample>;
+    queue.map({data.shape[0], data.shape[1], ceil_div(data.shape[2], Runs::length)}, Runs{pixels});
   }
 
   void filter(Queue& queue, ArrayView work, ArrayView out) const {
