@@ -132,7 +132,7 @@ void cover_detector(Coverage& coverage) {
   // Trust ends at the middle of the last pixel, so that no padding follows it.
   const double side = low + high > 0 ? 1 : -1, edge = (side > 0 ? lows.high : highs.low) + side * pixel / 2;
   // The hand-over stays near the edges where it can: between them, two rays halve the noise and the cone's error.
-  const double taper = std::min(-2 * side * edge, std::max({strip, 16 * pixel, columns / 16 * pixel}));
+  const double taper = std::min(-2 * side * edge, std::max(strip, (high - low) / 10));
   coverage.redundancy.half_fan = {strength, edge, side * std::max(taper, pixel)};
 }
 

@@ -79,6 +79,11 @@ TEST_P(Sweeps, SharpnessPeaksAtTheRightValue) {
     scan.axis_column = 43.5;
     EXPECT_EQ(best(Geometry::cone(scan), slice, "axis-column", spread(38, 49, 22)), 43.5) << stop;
   }
+  // Most of these values give half-fan weights, which keep an outline sharp when they reach it.
+  Circular narrow = cone_scan(spread(0, 360, 90), {4, 48});
+  narrow.axis_column = 25.5;
+  EXPECT_EQ(best(Geometry::cone(narrow), {{1, 48, 48}, 1.0}, "axis-column", spread(21.5, 30.5, 9)), 25.5);
+
   Circular scan = cone_scan(spread(0, 360, 120), {91, 91});
   scan.axis_roll_deg = 2;
   EXPECT_EQ(best(Geometry::cone(scan), {{1, 91, 91}, 1.0, {24, 0, 0}}, "axis-roll", spread(-5, 6, 11)), 2);

@@ -3,6 +3,7 @@
 // powers would follow the few brightest details, such as a ring that a wrong axis draws together.
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "backend/common/convert.hpp"
 #include "core/fail.hpp"
@@ -28,7 +29,8 @@ std::vector<double> blur_and_transpose(const std::vector<double>& image, Index r
   return result;
 }
 
-double sharpness(ConstArrayView images, Index n) {
+/// The length of the gradient at each pixel near the middle of one image.
+std::vector<double> gradients(ConstArrayView images, Index n) {
   const Index rows = images.shape[1], columns = images.shape[2];
   std::vector<double> image(rows * columns);
   for (Index row = 0; row < rows; ++row)
@@ -37,7 +39,7 @@ double sharpness(ConstArrayView images, Index n) {
   // Interpolation smooths noise by an amount that depends on the parameter, and the blur hides that.
   image = blur_and_transpose(blur_and_transpose(image, rows, columns), columns, rows);
 
-  double lengths = 0, roots = 0, pixels = 0;
+  std::vector<double> lengths;
   for (Index row = 1; row < rows; ++row)
     for (Index column = 1; column < columns; ++column) {
       // The rim of the field of view is an edge too, and moves with the parameter.
@@ -45,12 +47,21 @@ double sharpness(ConstArrayView images, Index n) {
       if (x * x + y * y > 0.46 * 0.46) continue;
       const double* here = &image[row * columns + column];
       const double one = here[0] - here[-columns - 1], other = here[-1] - here[-columns];
-      const double length = std::sqrt(one * one + other * other);
-      lengths += length;
-      roots += std::sqrt(length);
-      ++pixels;
+      lengths.push_back(std::sqrt(one * one + other * other));
     }
-  return roots > 0 ? lengths * pixels / (roots * roots) : 0;
+  return lengths;
+}
+
+double mean(const std::vector<double>& values) {
+  return values.empty() ? 0 : std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
+}
+
+/// Gradients well below `floor` count alike, so that an image does not win by having less noise.
+double sparsity(std::vector<double> lengths, double floor) {
+  for (double& length : lengths) length = std::sqrt(length * length + floor * floor);
+  const double mean_length = mean(lengths);
+  for (double& length : lengths) length = std::sqrt(length);
+  return mean_length > 0 ? mean_length / std::pow(mean(lengths), 2) : 0;
 }
 
 }  // namespace
@@ -59,7 +70,10 @@ SweepScores score_sharpness(ConstArrayView images) {
   require(images.place.is_host() && count(images.shape) > 0, "sharpness needs images on the host, got {} on {}",
           describe(images.shape), describe(images.place));
   SweepScores scores{std::vector<double>(images.shape[0])};
-  parallel_for(images.shape[0], [&](Index n) { scores.sharpness[n] = sharpness(images, n); });
+  std::vector<double> means(images.shape[0]);
+  parallel_for(images.shape[0], [&](Index n) { means[n] = mean(gradients(images, n)); });
+  const double floor = mean(means);
+  parallel_for(images.shape[0], [&](Index n) { scores.sharpness[n] = sparsity(gradients(images, n), floor); });
   scores.best = std::ranges::max_element(scores.sharpness) - scores.sharpness.begin();
   return scores;
 }
