@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "core/machine.hpp"
+#include "core/spin.hpp"
 
 namespace voxray {
 namespace {
@@ -24,7 +25,8 @@ struct Loop {
   std::atomic<Index> next = 0;
   std::atomic_flag failed;
   std::exception_ptr failure;
-  int joined = 0, helping = 0;  // Guarded by the pool's mutex.
+  int joined = 0;  // This and `helping` change only under the pool's mutex.
+  std::atomic<int> helping = 0;
 
   bool wants_help() const { return next < tasks && joined + 1 < tasks; }
 
@@ -41,13 +43,15 @@ struct Loop {
 class Pool {
  public:
   void run(Loop& loop) {
-    std::unique_lock lock(mutex_);
+    auto lock = lock_soon(mutex_);
     if (!std::exchange(started_, true)) start();
     loops_.push_back(&loop);
+    ++posts_;
     lock.unlock();
     posted_.notify_one();
     loop.work(0);
-    lock.lock();
+    spin_until([&] { return loop.helping == 0; });
+    lock = lock_soon(mutex_);
     std::erase(loops_, &loop);
     left_.wait(lock, [&] { return loop.helping == 0; });
   }
@@ -66,7 +70,12 @@ class Pool {
     while (true) {
       const auto found = std::ranges::find_if(loops_, &Loop::wants_help);
       if (found == loops_.end()) {
-        posted_.wait(lock);
+        // The next loop often follows at once.
+        const auto is_new = [this, seen = posts_.load()] { return posts_ != seen; };
+        lock.unlock();
+        spin_until(is_new);
+        lock = lock_soon(mutex_);
+        posted_.wait(lock, is_new);
         continue;
       }
       Loop& loop = **found;
@@ -77,7 +86,7 @@ class Pool {
       posted_.notify_one();
       posted_.notify_one();
       loop.work(worker);
-      lock.lock();
+      lock = lock_soon(mutex_);
       if (--loop.helping == 0) left_.notify_all();
     }
   }
@@ -85,6 +94,7 @@ class Pool {
   std::mutex mutex_;
   std::condition_variable posted_, left_;
   std::vector<Loop*> loops_;
+  std::atomic<unsigned> posts_ = 0;
   bool started_ = false;
 };
 

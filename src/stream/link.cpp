@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <atomic>
-#include <mutex>
-#include <thread>
 #include <utility>
 
 #include "core/math.hpp"
 #include "core/parallel.hpp"
+#include "core/spin.hpp"
 
 namespace voxray {
 namespace {
@@ -42,13 +41,6 @@ void for_each_piece(ConstArrayView array, Cut cut, Watch& watch, const std::func
 }
 
 }  // namespace
-
-void Link::SpinLock::lock() {
-  constexpr Index patience = 1 << 18;  // Some 100 microseconds; by then the holder may have lost its core.
-  for (Index tries = 0; taken_.test(std::memory_order_relaxed) || taken_.test_and_set(std::memory_order_acquire);
-       ++tries)
-    if (tries > patience) std::this_thread::yield();
-}
 
 std::shared_ptr<Event> Link::load(const Source& source, Index first, Range rows, ArrayView to) {
   load_pieces(source, first, rows, to, plan_.readers);
@@ -116,7 +108,7 @@ void Link::fetch(ConstArrayView from, const std::function<void(ArrayView)>& use)
 }
 
 std::shared_ptr<Event> Link::copy(Direction& direction, ArrayView to, ConstArrayView from) {
-  const std::scoped_lock lock(direction.mutex);
+  const auto lock = lock_soon(direction.mutex);
   if (!direction.queue) direction.queue = device_.queue();
   direction.queue->copy(to, from);
   return direction.queue->record();
@@ -124,7 +116,7 @@ std::shared_ptr<Event> Link::copy(Direction& direction, ArrayView to, ConstArray
 
 /// A thread holds one slot at most, so the ring stops growing when each has one.
 Link::Slot Link::take_slot() {
-  std::unique_lock lock(ring_mutex_);
+  auto lock = lock_soon(ring_mutex_);
   if (ring_.empty()) {
     auto* block = static_cast<std::byte*>(pinned_.emplace_back(device_.staging(slots_per_block * plan_.slot)).get());
     for (Index i = 0; i < slots_per_block; ++i) ring_.push_back({block + i * plan_.slot});
@@ -137,7 +129,7 @@ Link::Slot Link::take_slot() {
 }
 
 void Link::give_back(Slot slot) {
-  const std::scoped_lock lock(ring_mutex_);
+  const auto lock = lock_soon(ring_mutex_);
   ring_.push_back(std::move(slot));
 }
 

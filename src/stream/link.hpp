@@ -1,8 +1,8 @@
 #pragma once
 
-#include <atomic>
 #include <deque>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "stream/planner.hpp"
@@ -48,19 +48,8 @@ class Link {
     std::shared_ptr<Event> busy_until;
   };
 
-  /// All the threads finish their pieces together, and each then needs the queue for a few microseconds. If they slept,
-  /// waking them one after another would take several times as long as filling the pieces did.
-  class SpinLock {
-   public:
-    void lock();
-    void unlock() { taken_.clear(std::memory_order_release); }
-
-   private:
-    std::atomic_flag taken_;
-  };
-
   struct Direction {
-    SpinLock mutex;
+    std::mutex mutex;
     std::unique_ptr<Queue> queue;
   };
 
@@ -79,7 +68,7 @@ class Link {
   const Plan& plan_;
   Watch& watch_;
   Direction up_, down_;
-  SpinLock ring_mutex_;
+  std::mutex ring_mutex_;
   std::vector<std::shared_ptr<void>> pinned_;
   std::deque<Slot> ring_;
 };

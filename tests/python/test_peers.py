@@ -53,7 +53,8 @@ def test_astra_agrees_in_3d(kind, astra, gpu):
     y = sinograms.swapaxes(0, 1)
     assert error(projector(x), y) < 0.01
     theirs = run_astra(astra, "SIRT3D_CUDA", astra.data3d, proj_geom, vol_geom, sinograms, 30)
-    assert error(vx.solve(projector, y, "sirt", 30), theirs) < 0.02
+    voxel_driven = vx.Projector(geometry, grid, adjoint="fast")  # as ASTRA's back-projection is
+    assert error(vx.solve(voxel_driven, y, "sirt", 30), theirs) < 0.02
     if kind == "cone":
         theirs = run_astra(astra, "FDK_CUDA", astra.data3d, proj_geom, vol_geom, sinograms)
         assert error(vx.fbp(y, geometry, grid, padding="zero"), theirs) < 0.02
