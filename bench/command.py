@@ -16,12 +16,15 @@ from timing import figure, median_ms, print_header, print_row
 
 WHITE_LEVEL = 50000
 ALIGN = ("--axis-column", "auto", "--axis-roll", "auto", "--direction", "auto")
+PAGANIN = ("--delta-beta", "100", "--propagation-distance", "500", "--energy", "20")
 
 # A name, and the arguments of voxray. The scan's geometry is given in full unless they say otherwise.
 COMMANDS = {
     "whole process": ("reconstruct", "scan", "-o", "out/slices/"),
     "whole process, aligning": ("reconstruct", "scan", "-o", "out/slices/", *ALIGN),
     "whole process, ring removal": ("reconstruct", "scan", "-o", "out/slices/", "--rings", "on"),
+    "whole process, bad pixels": ("reconstruct", "scan", "-o", "out/slices/", "--bad-pixels", "on"),
+    "whole process, Paganin": ("reconstruct", "scan", "-o", "out/slices/", *PAGANIN),
     "whole process, 16-bit": ("reconstruct", "scan", "-o", "out/slices/", "--dtype", "uint16"),
     **{f"to {end}": ("reconstruct", "scan", "-o", f"out/volume{end}") for end in (".tif", ".h5", ".zarr", ".npy")},
     "align": ("align", "scan", *ALIGN),

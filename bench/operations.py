@@ -10,7 +10,7 @@ import torch
 
 import voxray as vx
 import with_voxray
-from rows import Row
+from rows import SOLVERS, Row
 from timing import figure, median_ms, print_header, print_row
 
 TOLERANCE = 2e-5
@@ -31,7 +31,9 @@ def _time(call: Callable[[], object] | None) -> float | None:
 
 
 def _arrays(row: Row) -> tuple[Any, Any]:
-    data = torch.rand(row.shapes[0], device="cuda") * 2 - 1
+    data = torch.rand(row.shapes[0], device="cuda")
+    if row.operation not in SOLVERS:
+        data = data * 2 - 1
     out = torch.zeros(row.shapes[1], device="cuda")
     return (data.cpu().numpy(), out.cpu().numpy()) if row.host else (data, out)
 

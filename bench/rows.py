@@ -86,7 +86,7 @@ def cone(n: int, views: int) -> Workload:
     return Workload(f"cone-{n}", (n, n, n), views, (n, n))
 
 
-ITERATIONS = 10
+SOLVERS, ITERATIONS, SUBSETS = ("sirt", "sart", "cgls", "mlem", "tv"), 10, 10
 CONE_256, CONE_512, CONE_1024 = cone(256, 360), cone(512, 720), cone(1024, 1024)
 TILTED = replace(CONE_512, name="tilted-512", tilt_deg=30)
 PARALLEL = Workload("parallel-2048", (256, 2048, 2048), 1536, (256, 2048), cone=False)
@@ -121,4 +121,4 @@ AWKWARD = [
         Workload("64-parallel-slices", (256, 256), 360, (256,), cone=False, batch=(64,)),
     )
     for operation in ("backproject", "fbp", "project", "adjoint")
-]
+] + [Row(method, CONE_256) for method in SOLVERS]

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from leapctype import tomographicModels
 
-from rows import Row, Workload
+from rows import ITERATIONS, SUBSETS, Row, Workload
 
 
 def _model(work: Workload, slices: int, rows: int) -> Any:
     model = tomographicModels()
     model.set_gpu(0)
+    model.print_warnings = model.print_cost = False
     columns = work.detector[-1]
     detector = (work.views, rows, columns, work.pixel, work.pixel)
     orbit = ((rows - 1) / 2, (columns - 1) / 2, work.angles_deg.astype(np.float32))
@@ -35,12 +36,15 @@ def _model(work: Workload, slices: int, rows: int) -> Any:
 
 
 def prepare(row: Row, data: Any, out: Any) -> Callable[[], object] | None:
-    if row.operation not in ("backproject", "fbp", "project", "adjoint"):
+    if row.operation not in ("backproject", "fbp", "project", "adjoint", "sart", "mlem"):
         return None
     work = row.workload
     volume, views = (data, out) if row.is_forward else (out, data)
     volume, views = volume.reshape(-1, *work.volume[-2:]), views.reshape(work.views, -1, work.detector[-1])
     model = _model(work, volume.shape[0], views.shape[1])
     model.set_projector("VD" if row.operation in ("backproject", "fbp") else "SF")
+    if row.operation in ("sart", "mlem"):
+        solver = model.SART if row.operation == "sart" else model.OSEM
+        return lambda: solver(views, volume.fill_(1), ITERATIONS, SUBSETS)
     call = {"fbp": model.FBP, "project": model.project}.get(row.operation, model.backproject)
     return lambda: call(views, volume)

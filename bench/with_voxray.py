@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 import voxray as vx
-from rows import ITERATIONS, Row
+from rows import ITERATIONS, SOLVERS, SUBSETS, Row
 
 
 def _call(operation: str, geometry: vx.Geometry, grid: vx.Grid) -> Callable[..., Any]:
@@ -15,8 +15,9 @@ def _call(operation: str, geometry: vx.Geometry, grid: vx.Grid) -> Callable[...,
     if operation == "interpolated":
         return vx.Projector(geometry, grid, model="interpolated")
     projector = vx.Projector(geometry, grid, adjoint="fast" if operation == "sirt" else "exact")
-    if operation in ("sirt", "cgls"):
-        return lambda data, out=None: vx.solve(projector, data, method=operation, iterations=ITERATIONS, out=out)
+    if operation in SOLVERS:
+        subsets = SUBSETS if operation in ("sart", "mlem") else None
+        return lambda data, out=None: vx.solve(projector, data, operation, ITERATIONS, subsets=subsets, out=out)
     return projector if operation == "project" else projector.T
 
 
@@ -27,7 +28,7 @@ def prepare(row: Row, data: Any, out: Any) -> Callable[[], object]:
 
 def error(row: Row, data: Any, out: Any) -> float | None:
     """Relative L2 distance from the plain float64 kernels, on two views or on a few slices or rows of voxels."""
-    if row.operation in ("sirt", "cgls"):
+    if row.operation in SOLVERS:
         return None
     work = row.workload
     geometry, grid = work.geometry, work.grid
