@@ -171,6 +171,19 @@ TEST_P(Geometries, LaminographyReadsTheCosineOfTheTilt) {
   EXPECT_THAT(warnings, ::testing::IsEmpty());
 }
 
+TEST_P(Geometries, LaminographyWithADetectorThatNeverTurns) {
+  phantom = {{{}, {9, 9, 9}, 0.02}};
+  grid = {5, 1.0};
+  std::vector<View> views;
+  for (const double angle : spread(0, 360, 90)) {
+    const Vec3 source{60 * sincos_deg(angle).cos, 60 * sincos_deg(angle).sin, -80};
+    views.push_back({source, -source, {2, 0, 0}, {0, 2, 0}});
+  }
+  const Geometry geometry = Geometry::from_vectors(views, {41, 51}, Beam::cone);
+  EXPECT_NEAR(mean_near(reconstruct(geometry), grid, {}, 1) / 0.02, 0.6, 0.005);
+  EXPECT_THAT(weighting(geometry).description, ::testing::HasSubstr("read 0.600 of their value"));
+}
+
 TEST_P(Geometries, FreeVectorsGiveWhatTheCircularScanDoes) {
   Circular scan = cone_scan(spread(40, 270, 61));
   scan.axis_roll_deg = 1;

@@ -36,10 +36,19 @@ bool misses_lines(const Coverage& coverage, const std::vector<Gap>& holes) {
 
 /// The angle that the views span, with half a step at each end.
 double span_deg(const Geometry& geometry, const Coverage& coverage, Index holes) {
+  if (geometry.views() == 1) return 0;
   if (holes > 0) return degrees(coverage.covered - static_cast<double>(holes) * coverage.step);
   if (!geometry.circular()) return 360;
   const auto [low, high] = std::ranges::minmax(geometry.circular()->angles_deg);
   return high - low > 360 + 1e-6 && high - low < 3600 ? high - low : 360;
+}
+
+/// In laminography, free vectors may hold the detector at any angle to the beam.
+double tilt_of(const Geometry& geometry, const Orbit& orbit) {
+  const double tilt = std::abs(orbit.mean(&Station::tilt));
+  if (geometry.circular() || geometry.beam() == Beam::parallel || tilt <= slight_tilt) return tilt;
+  const View& view = geometry.vectors().front();
+  return std::asin(std::min(1.0, std::abs(dot(unit(view.center - view.source), orbit.axis))));
 }
 
 /// The name of a path that is not a circle, or else nothing.
@@ -66,7 +75,7 @@ Weighting weighting(const Geometry& geometry, const Coverage& coverage) {
 
   const std::vector<Gap> holes = holes_of(coverage);
   const double span = span_deg(geometry, coverage, std::ssize(holes));
-  const double tilt = std::abs(coverage.orbit.mean(&Station::tilt));
+  const double tilt = tilt_of(geometry, coverage.orbit);
   const bool tilted = tilt > slight_tilt, limited = misses_lines(coverage, holes) || (tilted && span < 350);
   const double shift = coverage.shift() / static_cast<double>(coverage.detector.columns());
   const bool half_fan = coverage.redundancy.half_fan.strength > 0.5 && shift > 0.05;
@@ -93,7 +102,7 @@ Weighting weighting(const Geometry& geometry, const Coverage& coverage) {
     result.warnings.push_back(fmt::format(
         "too little angle: the views cover {:.4g} degrees, and this geometry needs {:.4g} in one piece, so fbp will "
         "leave streaks and wrong values. {}",
-        geometry.views() > 1 ? span : 0, tilted ? 360 : 180 + degrees(fan_angle(coverage)), remedy));
+        span, tilted ? 360 : 180 + degrees(fan_angle(coverage)), remedy));
   if (coverage.short_side <= 0)
     result.warnings.emplace_back(
         "the axis does not land on the detector, so the middle of the object was never seen; check axis_column");
