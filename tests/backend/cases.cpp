@@ -122,6 +122,10 @@ void add_extremes(Collection& all) {
             Grid({n - 4, n, n}, 1.0));
   const Scan fan{.angles = spread(23), .shape = {1, 53}, .row_shift = 0};
   all.add("one row, one slice", fan, Grid({1, 35, 41}, 1.0));
+  for (const double pixel : {0.3, 0.8, 1.4})
+    all.add(fmt::format("one row of pitch {}, far from the source", pixel),
+            {.angles = fan.angles, .shape = {1, 131}, .pixel = pixel, .distance = 300, .row_shift = 0},
+            Grid({1, 45, 37}, 1.0));
   all.add("one row, three slices", fan, Grid({3, 12, 19}, 0.8));
   all.add("one slice off the middle", {.shape = {12, 37}}, Grid({1, 21, 35}, 1.0, {2.4, 0, 0}));
   all.add("a slice for each row", {.shape = {17, 15}, .row_shift = 0}, Grid({17, 9, 10}, 1.0));

@@ -57,7 +57,9 @@ struct VoxelDriven {
 };
 
 /// The general method of adjoint.cu, of which only the z component is left. An element is the reciprocal of a ray's
-/// major component, and its pixel times its length from plane to plane.
+/// major component, and its pixel times its length from plane to plane. A voxel meets at most `Taps` rays; with zero,
+/// any number.
+template <int Taps>
 struct JosephAdjoint {
   __device__ static float2 pack(const PlanarJob& job, const Span<const float>& rows, Index view, Index column) {
     const Ray ray = ray_through(job.poses[view], job.optics, 0, column);
@@ -73,17 +75,18 @@ struct JosephAdjoint {
   template <int Count>
   __device__ static void add(float (&sum)[Count], const PlanarJob& job, const SquareView& view, const float2* row,
                              const float (&across)[Count], const float (&depth)[Count]) {
+    const float reach = Taps > 0 ? Taps / 2.F : view.reach;
     unsigned index[Count];
     float miss[Count], per_column[Count];
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
-      const Split left = split_down(fmaf(across[i], reciprocal(depth[i]), 1 - view.reach));
+      const Split left = split_down(fmaf(across[i], reciprocal(depth[i]), 1 - reach));
       index[i] = left.whole + view.first;
       per_column[i] = view.column.z * depth[i];
-      miss[i] = (1 - view.reach - left.rest) * per_column[i];
+      miss[i] = (1 - reach - left.rest) * per_column[i];
     }
-#pragma unroll 1
-    for (int j = 0; j < 2 * view.reach; ++j)
+#pragma unroll(Taps > 0 ? Taps : 1)
+    for (int j = 0; j < 2 * reach; ++j)
 #pragma unroll
       for (int i = 0; i < Count; ++i) {
         const float2 ray = element(job, row, index[i] + j);
@@ -192,29 +195,42 @@ class PlanarBackprojection final : public Backprojection {
   PlanarJob job_;
 };
 
-/// The slice lies in the fan, and no square of it comes near the source or has a very long shadow.
-bool suits(const Scene& scene, const Pose& pose) {
-  if (std::abs(pose.origin.z) + std::abs(pose.row0) > 1e-9 || pose.u.z != 0 || pose.w.z != 0 || pose.v.x != 0 ||
-      pose.v.y != 0)
-    return false;
-  const Vec3 middle{voxray::middle(scene.volume[2]), voxray::middle(scene.volume[1]), 0};
-  const double rim = 4 * brick_width;
-  const double nearest = dot(pose.to_d, middle - pose.origin) - std::abs(pose.to_d.x) * (middle.x + rim) -
-                         std::abs(pose.to_d.y) * (middle.y + rim);
-  const double most_columns_per_voxel = 8;
-  return norm(pose.to_a) < most_columns_per_voxel * (scene.optics == Optics::parallel ? 1 : nearest);
+bool lies_in_fan(const Pose& pose) {
+  return std::abs(pose.origin.z) + std::abs(pose.row0) < 1e-9 && pose.u.z == 0 && pose.w.z == 0 && pose.v.x == 0 &&
+         pose.v.y == 0;
+}
+
+/// The most columns that a step along x or y crosses, on the slice or within `rim` voxels of it.
+double columns_per_voxel(const Scene& scene, double rim) {
+  const Vec3 half{middle(scene.volume[2]), middle(scene.volume[1]), 0};
+  double most = 0;
+  for (const Pose& pose : scene.poses) {
+    const Vec3 to_d = scene.optics == Optics::parallel ? Vec3{} : pose.to_d;
+    const double depth = scene.optics == Optics::parallel ? 1 : dot(to_d, half - pose.origin);
+    const double nearest = depth - std::abs(to_d.x) * (half.x + rim) - std::abs(to_d.y) * (half.y + rim);
+    if (nearest <= 0) return HUGE_VAL;
+    for (const double column : {-1.0, static_cast<double>(scene.columns)}) {
+      const Vec3 slope = (pose.to_a - (column - pose.column0) * to_d) / nearest;
+      most = std::max({most, std::abs(slope.x), std::abs(slope.y)});
+    }
+  }
+  return most;
 }
 
 }  // namespace
 
 std::unique_ptr<Backprojection> planar_squares(CudaQueue& queue, const Scene& scene, Sampling::Kind kind, Index views,
                                                Index scratch_bytes) {
+  // No square may come near the source, or have so long a shadow that floats would place it badly.
   if (scene.volume[0] > 1 || scene.rows > 1 || scene.optics == Optics::arc || scene.volume[1] > UINT16_MAX ||
-      !std::ranges::all_of(scene.poses, [&](const Pose& pose) { return suits(scene, pose); }))
+      !std::ranges::all_of(scene.poses, lies_in_fan) || columns_per_voxel(scene, 4 * brick_width) > 8)
     return nullptr;
-  if (kind == Sampling::Kind::joseph)
-    return std::make_unique<PlanarBackprojection<JosephAdjoint>>(queue, scene, views, scratch_bytes);
-  return std::make_unique<PlanarBackprojection<VoxelDriven>>(queue, scene, views, scratch_bytes);
+  const auto plan = [&]<class Method>(Method) -> std::unique_ptr<Backprojection> {
+    return std::make_unique<PlanarBackprojection<Method>>(queue, scene, views, scratch_bytes);
+  };
+  if (kind != Sampling::Kind::joseph) return plan(VoxelDriven{});
+  const double taps = 2 * columns_per_voxel(scene, 1) - 1e-7;
+  return taps <= 2 ? plan(JosephAdjoint<2>{}) : taps <= 3 ? plan(JosephAdjoint<3>{}) : plan(JosephAdjoint<0>{});
 }
 
 }  // namespace voxray::cuda
