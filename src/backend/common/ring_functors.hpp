@@ -80,7 +80,7 @@ struct RowRoughness {
 };
 
 /// How far each pixel of a mean image lies from a robust line through its row. A bend or an edge of the object fits no
-/// line, and gives zero.
+/// line, and is kept.
 struct FindStripes {
   static constexpr int most_reach = 31;
 
@@ -89,19 +89,39 @@ struct FindStripes {
   Span<float> stripes;
   int reach = 0;
 
-  VOXRAY_HD void operator()(Index /*k*/, Index row, Index column) const {
+  /// Where no line fits: the height of a single pixel above the curves that lead to it, if both sides agree on that.
+  VOXRAY_HD float spike(Index row, Index column) const {
+    if (column < 3 || column + 3 >= image.columns) return 0;
+    const float* p = &image(0, row, column);
+    const float left = p[0] - 3 * (p[-1] - p[-2]) - p[-3], right = p[0] - 3 * (p[1] - p[2]) - p[3];
+    const bool agree = 2 * std::fabs(left - right) < std::fabs(left + right);
+    return agree ? p[0] - (4 * (p[-1] + p[1]) - p[-2] - p[2]) / 6 : 0;
+  }
+
+  VOXRAY_HD float stripe(Index row, Index column) const {
     const int count = static_cast<int>(image.columns < 2 * reach + 1 ? image.columns : 2 * reach + 1), half = count / 2;
     const Index last = image.columns - count, first = column < half ? 0 : column - half > last ? last : column - half;
     const float* line = &image(0, row, first);
-    const int here = static_cast<int>(column - first), gap = (half + 1) / 2;
+    const int here = static_cast<int>(column - first), gap = (count + 2) / 4;
     float work[2 * most_reach + 1];
     for (int i = 0; i + gap < count; ++i) work[i] = line[i + gap] - line[i];
     const float slope = gap > 0 ? median_of(work, count - gap) / static_cast<float>(gap) : 0;
     for (int i = 0; i < count; ++i) work[i] = line[i] - slope * static_cast<float>(i - here);
     const float level = median_of(work, count), misfit = median_distance(work, count, level);
-    const float stripe = line[here] - level;
-    const bool line_fits = misfit < 2 * roughness[row], stands_out = std::fabs(stripe) > 8 * misfit;
-    stripes(0, row, column) = line_fits || stands_out ? stripe : 0;
+    const bool line_fits = misfit < 2 * roughness[row], stands_out = std::fabs(line[here] - level) > 8 * misfit;
+    if (!line_fits && !stands_out) return spike(row, column);
+    // The mean of the pixels near the line is smoother than their median.
+    float sum = 0, near = 0;
+    for (int i = 0; i < count; ++i) {
+      const float weight = work[i] <= 4 * misfit ? 1 : 0;
+      sum += weight * (line[i] - slope * static_cast<float>(i - here) - level);
+      near += weight;
+    }
+    return line[here] - level - sum / near;
+  }
+
+  VOXRAY_HD void operator()(Index /*k*/, Index row, Index column) const {
+    stripes(0, row, column) = stripe(row, column);
   }
 };
 

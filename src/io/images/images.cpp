@@ -29,31 +29,6 @@ class Joined final : public StoredImages {
   std::vector<Index> starts_;
 };
 
-class Selection final : public StoredImages {
- public:
-  Selection(std::shared_ptr<const Source> all, std::vector<Index> images)
-      : StoredImages(all->shape(), all->dtype()), all_(std::move(all)), images_(std::move(images)) {
-    for (const Index image : images_)
-      require(image >= 0 && image < shape_[0], "there is no image {} among {}", image, shape_[0]);
-    shape_[0] = std::ssize(images_);
-  }
-
-  void read(Index image, Range rows, void* to) const override { all_->read(images_[image], rows, to); }
-  Index memory() const override { return all_->memory(); }
-  std::array<Index, 2> chunk() const override { return all_->chunk(); }
-
-  void read_images(Index first, Range rows, ArrayView to) const override {
-    for (Index begin = 0, end = 1; begin < to.shape[0]; begin = end++) {
-      while (end < to.shape[0] && images_[first + end] == images_[first + end - 1] + 1) ++end;
-      all_->read_images(images_[first + begin], rows, to.part(0, {begin, end}));
-    }
-  }
-
- private:
-  std::shared_ptr<const Source> all_;
-  std::vector<Index> images_;
-};
-
 class SinogramViews final : public ChunkedImages {
  public:
   SinogramViews(std::shared_ptr<const Source> sinograms, const Shape& stored)
@@ -125,10 +100,6 @@ std::shared_ptr<Source> open_images(const Paths& files, const ImageOptions& opti
   if (files.size() == 1 && is_own_output(files[0]))
     fail("{} is a result that voxray wrote, not projections; name the scan that it came from", files[0].string());
   return open_stack(files, options);
-}
-
-std::shared_ptr<Source> select_images(std::shared_ptr<const Source> source, std::vector<Index> images) {
-  return std::make_shared<Selection>(std::move(source), std::move(images));
 }
 
 std::shared_ptr<Source> views_of_sinograms(std::shared_ptr<const Source> sinograms) {

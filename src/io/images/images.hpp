@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "io/images/listing.hpp"
+#include "stream/selection.hpp"
 #include "stream/source.hpp"
 
 namespace voxray {
@@ -32,9 +33,6 @@ struct ImageOptions {
 /// The images of all `files`, one after another: TIFF (one page, several, or ImageJ's one directory), PNG, .npy, HDF5
 /// or raw. Throws if one is missing, unreadable, cut short, or unlike the others in size or type.
 std::shared_ptr<Source> open_images(const Paths& files, const ImageOptions& options = {});
-
-/// The images with these indices, in this order.
-std::shared_ptr<Source> select_images(std::shared_ptr<const Source> source, std::vector<Index> images);
 
 /// [row][view][column] as [view][row][column].
 std::shared_ptr<Source> views_of_sinograms(std::shared_ptr<const Source> sinograms);

@@ -14,6 +14,8 @@ constexpr int most_steps = 8;
 constexpr int noise_length = 4;
 /// A squared mismatch of this many times the usual one has half the weight.
 constexpr double outlier = 6;
+/// In a level's pixels.
+constexpr double interpolation_error = 0.004;
 
 double squared(double value) { return value * value; }
 
@@ -105,15 +107,16 @@ struct Equations {
     return inverse.value_or(Matrix{}).times(total);
   }
 
-  Axis error(Freedom freedom) const {
-    const auto inverse = sum.less(1, noise).inverse(freedom);
+  Axis error(Freedom freedom, double pixel) const {
+    const auto inverse = sum.less(1.2, noise).inverse(freedom);
     if (!inverse) return Fit{}.error;
     Vector variance{};
     for (const Vector& pull : pulls)
       for (const int part : {0, 1}) variance[part] += squared(inverse->times(pull)[part]);
     // With few distances, as in a half-fan scan, their scatter says too little: take at least what white noise gives.
-    variance = {std::max(variance[0], noise_length * misfit * inverse->column[0]),
-                std::max(variance[1], noise_length * misfit * inverse->roll[1])};
+    // Nor does any amount of data beat the error of interpolation, which swamps the roll of a nearly round object.
+    const double least = noise_length * misfit + squared(interpolation_error * pixel) * sum.column[0];
+    variance = {std::max(variance[0], least * inverse->column[0]), std::max(variance[1], least * inverse->roll[1])};
     return {freedom.column ? std::sqrt(variance[0]) : HUGE_VAL, freedom.roll ? std::sqrt(variance[1]) : HUGE_VAL};
   }
 };
@@ -151,7 +154,7 @@ Fit refine(const Mirror& mirror, Axis start, Freedom freedom, double lever, Inde
     const double length = std::max(std::abs(step[0]), std::abs(step[1]) * lever / 2) / pixel;
     const double share = length > 1 ? 1 / length : 1;
     fit = {{fit.axis.column + share * step[0], fit.axis.roll + share * step[1]},
-           equations.error(freedom),
+           equations.error(freedom, pixel),
            agreement_of(matches)};
     if (length < 0.005) break;
   }

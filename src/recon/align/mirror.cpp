@@ -167,7 +167,7 @@ std::vector<Match> Mirror::match(const Strip& strip, Range sheets, Axis axis) co
   const Index rows = level_.rows(), width = sheets.size(), margin = rows > 8 ? 1 : 0;
   const auto per_detector_column = static_cast<float>(1 / level_.bin[1]);
   const auto spread = [&](int i) { return level_.blur[i] * std::pow(scan_.pixel[i] / pitch(1), 2); };
-  const auto lean = static_cast<float>((spread(0) - spread(1)) * std::sin(2 * axis.roll) / 2);
+  const auto lean = static_cast<float>(spread(0) - spread(1)), turn = static_cast<float>(std::sin(2 * axis.roll) / 2);
   const auto along = [](const float* p) { return (p[1] - p[-1]) / 2; };
   std::vector<Match> matches;
   matches.reserve(rows * width);
@@ -178,16 +178,17 @@ std::vector<Match> Mirror::match(const Strip& strip, Range sheets, Axis axis) co
     for (Index k = 2; k + 2 < width; ++k) {
       const Index at = j * width + k;
       const auto x = static_cast<float>(strip.first + sheets.begin + k);
+      const auto leaning = [&](const float* p) { return lean * (upward(p + 2) - 2 * upward(p) + upward(p - 2)) / 4; };
       const auto sensitivity = [&](const float* p) {
         const float bend = (along(p + 1) - along(p - 1)) / 2, twist = (upward(p + 1) - upward(p - 1)) / 2;
-        return Sensitivity{bend * per_detector_column, y * bend - x * twist - upward(p)};
+        return Sensitivity{bend * per_detector_column, y * bend - x * twist - upward(p) + leaning(p)};
       };
       const float *sum = &samples.sum[at], *difference = &samples.difference[at];
       const float crossing = 2 * slope * upward(&samples.rate[at]);
-      const float leaning = lean * (upward(sum + 2) - 2 * upward(sum) + upward(sum - 2)) / 4;
+
       const Match match{(along(sum) + along(difference)) / 2,
                         (along(sum) - along(difference)) / 2,
-                        along(difference) + crossing + leaning,
+                        along(difference) + crossing + turn * leaning(sum),
                         strip.sheets[sheets.begin + k].trust,
                         sensitivity(sum),
                         sensitivity(difference),

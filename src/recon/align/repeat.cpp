@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "recon/align/align.hpp"
 #include "recon/align/pyramid.hpp"
 
@@ -22,9 +24,9 @@ bool last_view_repeats_first(const ViewStream& line_integrals, const Execution& 
   const auto [views, rows, columns] = line_integrals.shape();
   if (views < 8 || columns < 16) return false;
   const auto repeats = [](const Level& level) {
-    // In a small image, noise alone can halve a distance.
+    // Five standard deviations of what noise alone does to the ratio of two distances.
     const Index pixels = level.rows() * level.columns();
-    const double clear = pixels >= 1024 ? 0.5 : pixels >= 128 ? 0.2 : 0.02;
+    const double clear = std::min(0.5, std::exp(-15 / std::sqrt(static_cast<double>(pixels))));
     const double step = std::min(distance(level, 0, 1), distance(level, 2, 3));
     return step > 1e-11 * static_cast<double>(pixels) && distance(level, 0, 3) < clear * step;
   };

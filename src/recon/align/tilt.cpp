@@ -8,6 +8,7 @@
 
 #include "core/math.hpp"
 #include "core/parallel.hpp"
+#include "core/statistics.hpp"
 #include "geometry/scene.hpp"
 #include "recon/align/pairs.hpp"
 
@@ -89,7 +90,7 @@ std::vector<Index> choose_views(const std::vector<double>& angles_deg) {
 }
 
 struct Peak {
-  double tilt_deg, height, lowest;
+  double tilt_deg, height, usual;
   double doubt;  ///< In proportion to the error that the inconsistency at the top could cause.
 };
 
@@ -102,7 +103,7 @@ Peak find_peak(const Level& level, const Circular& scan, Beam beam, Index gap, d
   const auto best = std::max_element(values.begin() + 1, values.end() - 1);
   const double bend = 2 * best[0] - best[-1] - best[1];
   const double offset = bend > 0 ? std::clamp((best[1] - best[-1]) / (2 * bend), -1.0, 1.0) : 0;
-  return {tilt(best - values.begin()) + offset * step, *best, std::ranges::min(values),
+  return {tilt(best - values.begin()) + offset * step, *best, median(values),
           bend > 0 && std::abs(offset) < 1 ? step * std::sqrt((1.001 - *best) / bend) : HUGE_VAL};
 }
 
@@ -116,7 +117,7 @@ std::optional<double> find_tilt(const ViewStream& line_integrals, const Geometry
   const auto levels = pyramid_of(read_level(line_integrals, views, {most_pixels, most_pixels}, shifts, execution));
   const Index reach = std::lround(steepest_deg / search_step_deg);
   Peak peak = find_peak(levels.back(), scan, geometry.beam(), 1, 0, search_step_deg, reach);
-  if (peak.height < 0.4 || 1 - peak.lowest < 2 * (1 - peak.height) || peak.height - peak.lowest < 0.1) return {};
+  if (peak.height < 0.65 || 1 - peak.usual < 2 * (1 - peak.height) || peak.height - peak.usual < 0.1) return {};
   // Views further apart show the tilt more sharply, as long as they see the same part of the sample.
   for (const Level& level : std::views::reverse(levels))
     for (Index gap = 1; gap <= 3 && gap < std::ssize(views); ++gap) {

@@ -11,6 +11,7 @@
 #include "recon/correct/layout.hpp"
 #include "recon/correct/sample.hpp"
 #include "recon/correct/stages.hpp"
+#include "stream/selection.hpp"
 
 namespace voxray {
 namespace {
@@ -64,7 +65,7 @@ class Corrector {
         execution_(execution),
         stored_(image_shape(*scan.images)),
         rotated_(rotated_shape(stored_, options.layout)),
-        images_(scan.views.empty() ? scan.images : select_views({scan.images, {}}, scan.views).source) {
+        images_(scan.views.empty() ? scan.images : select_images(scan.images, scan.views)) {
     const std::vector<float> zeros(images_->shape()[0]);
     calibration_ = {
         uniform_table(rotated_, 0), uniform_table(rotated_, 1), uniform_table(rotated_, 0), zeros, zeros, false};

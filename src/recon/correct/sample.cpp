@@ -4,28 +4,13 @@
 
 #include "backend/common/correction_functors.hpp"
 #include "backend/devices.hpp"
-#include "core/fail.hpp"
-#include "core/math.hpp"
 #include "recon/correct/stages.hpp"
+#include "stream/selection.hpp"
 
 namespace voxray {
 namespace {
 
 using Views = std::shared_ptr<const std::vector<Index>>;
-
-class SelectedSource final : public Source {
- public:
-  SelectedSource(std::shared_ptr<const Source> all, Views views) : all_(std::move(all)), views_(std::move(views)) {}
-
-  Shape shape() const override { return {std::ssize(*views_), all_->shape()[1], all_->shape()[2]}; }
-  DType dtype() const override { return all_->dtype(); }
-  Index memory() const override { return all_->memory(); }
-  void read(Index image, Range rows, void* to) const override { all_->read((*views_)[image], rows, to); }
-
- private:
-  std::shared_ptr<const Source> all_;
-  Views views_;
-};
 
 /// Shows a stage the numbers that the views had before they were selected.
 class RenumberedStage final : public Stage {
@@ -56,10 +41,8 @@ class RenumberedStage final : public Stage {
 }  // namespace
 
 ViewStream select_views(const ViewStream& stream, std::vector<Index> views) {
-  const Index count = stream.source->shape()[0];
-  for (const Index view : views) require(view >= 0 && view < count, "there is no view {} among {}", view, count);
+  ViewStream selected{select_images(stream.source, views), {}};
   const auto shared = std::make_shared<const std::vector<Index>>(std::move(views));
-  ViewStream selected{std::make_shared<SelectedSource>(stream.source, shared), {}};
   for (const auto& stage : stream.stages) selected.stages.push_back(std::make_shared<RenumberedStage>(stage, shared));
   return selected;
 }

@@ -2,6 +2,7 @@
 // also brightest at the sides, but is still getting brighter there.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/fail.hpp"
 #include "core/statistics.hpp"
@@ -11,26 +12,32 @@
 namespace voxray {
 namespace {
 
-constexpr Index sampled_views = 8, tiles_down = 16, tiles_across = 128;
+constexpr Index sampled_views = 16, tiles_down = 16, tiles_across = 128;
 
 /// Two neighbouring tiles, in the logarithm of their counts.
 struct Patch {
   double level;
+  double outer;         ///< The level of the tile nearer the side.
   double outward_step;  ///< From the tile nearer the middle of the image to the other.
   bool at_side;
 };
 
-std::vector<Patch> patches_of(const Array& tiles) {
+/// With `width` tiles taken as one. The patches start from both sides, where air is likeliest.
+std::vector<Patch> patches_of(const Array& tiles, Index width) {
   const Index columns = tiles.shape[2];
   std::vector<Patch> patches;
   for (Index row = 0; row < tiles.shape[0] * tiles.shape[1]; ++row)
-    for (Index i = 0; i + 1 < columns; ++i) {
-      const float* pair = tiles.as<float>() + row * columns + i;
-      if (pair[0] <= 0 || pair[1] <= 0) continue;
-      const double left = std::log(pair[0]), right = std::log(pair[1]);
-      patches.push_back({(left + right) / 2, 2 * i + 2 < columns ? left - right : right - left,
-                         std::min(i, columns - 2 - i) <= columns / 8});
-    }
+    for (Index from_side = 0; 2 * (from_side + width) <= columns; from_side += width)
+      for (const bool left : {true, false}) {
+        const auto mean = [&](Index start) {
+          const float* first = tiles.as<float>() + row * columns + (left ? start : columns - start - width);
+          return std::accumulate(first, first + width, 0.0) / static_cast<double>(width);
+        };
+        const double outer = mean(from_side), inner = mean(from_side + width);
+        if (outer > 0 && inner > 0)
+          patches.push_back(
+              {std::log(outer * inner) / 2, std::log(outer), std::log(outer / inner), from_side <= columns / 8});
+      }
   return patches;
 }
 
@@ -42,23 +49,24 @@ std::vector<double> pick(const std::vector<Patch>& patches, double Patch::* memb
   return values;
 }
 
-std::optional<double> air_level(const Array& tiles) {
-  const std::vector<Patch> patches = patches_of(tiles);
+std::optional<double> air_level(const Array& tiles, Index width) {
+  const std::vector<Patch> patches = patches_of(tiles, width);
   const auto sides = pick(patches, &Patch::level, [](const Patch& patch) { return patch.at_side; });
   if (sides.empty()) return {};
   const auto levels = pick(patches, &Patch::level, [](const Patch&) { return true; });
-  const double bright = quantile(levels, 0.995), contrast = bright - quantile(levels, 0.1);
+  const double bright = quantile(levels, 0.99), contrast = bright - quantile(levels, 0.1);
   if (quantile(sides, 0.98) < bright - 0.3 * contrast - 0.1) return {};
 
   const auto steps_above = [&](double level) {
     return pick(patches, &Patch::outward_step, [&](const Patch& patch) { return patch.level >= level; });
   };
-  const double noise = robust_deviation(steps_above(bright - 0.02 * contrast));
-  const double dimmest = bright - 0.03 * contrast - 3 * noise;
-  const std::vector<double> steps = steps_above(dimmest);
-  const double chance = 3 * noise / std::sqrt(static_cast<double>(steps.size()));
-  if ((median(steps) - chance) * static_cast<double>(tiles.shape[2]) > 1.5 * contrast + 0.05) return {};
-  return std::exp(median(pick(patches, &Patch::level, [&](const Patch& patch) { return patch.level >= dimmest; })));
+  std::vector<double> steps = steps_above(bright - 0.02 * contrast);
+  const double step = quantile(steps, 0.4), chance = 2 / std::sqrt(static_cast<double>(steps.size()));
+  for (double& other : steps) other -= step;
+  const double noise = robust_deviation(steps), dimmest = bright - 0.02 * contrast - 3 * noise;
+  const double slope = (step + chance * noise) * static_cast<double>(tiles.shape[2]) / static_cast<double>(width);
+  if (slope > 1.5 * contrast + 0.05) return {};
+  return std::exp(median(pick(patches, &Patch::outer, [&](const Patch& patch) { return patch.level >= dimmest; })));
 }
 
 }  // namespace
@@ -68,7 +76,11 @@ double estimate_white_level(const ViewStream& counts, const Execution& execution
   ViewStream sample = select_views(counts, spread_indices(views, sampled_views));
   const PerAxis<Index, 2> tile{std::max<Index>(rows / tiles_down, 1), std::max<Index>(columns / tiles_across, 1)};
   sample.stages.push_back(bin_stage({rows, columns}, tile, false));
-  const std::optional<double> level = air_level(gather(sample, {0, sample.shape()[1]}, execution));
+  const Array tiles = gather(sample, {0, sample.shape()[1]}, execution);
+  // Noise needs wide tiles, and a thin margin of air narrow ones.
+  std::optional<double> level;
+  for (Index width = 1; width <= 16 && !level; width *= 2)
+    if (width == 1 || 8 * width <= tiles.shape[2]) level = air_level(tiles, width);
   require(level.has_value(),
           "there are no flats and no white level, and the images show no air beside the object to estimate one from. "
           "Give flats, or white-level (the counts in the open beam); or set values to transmission or line-integrals "
