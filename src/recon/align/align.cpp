@@ -53,21 +53,21 @@ class AxisFinder {
     return best;
   }
 
-  /// Judged at every scale from the search's down, since a narrow fan shows the sense only in fine detail.
-  Sense sense(Axis as_given, Axis reversed) const {
-    bool for_given = false, for_reversed = false;
-    for (Index level = coarse_; level >= 0 && !for_given && !for_reversed; --level) {
-      const Mirror forwards = mirror(evidence_.levels[level], 1), backwards = mirror(evidence_.levels[level], -1);
-      if (level < coarse_) {
-        as_given = fit_level(forwards, as_given, budget_ / 4).axis;
-        reversed = fit_level(backwards, reversed, budget_ / 4).axis;
+  /// Both senses start from the same axis, so that they are judged on the same columns. A narrow fan shows the sense
+  /// only in fine detail.
+  Sense sense(Axis axis) const {
+    std::array axes{axis, axis};
+    for (Index level = coarse_; level >= 0; --level) {
+      std::array<Matches, 2> matches;
+      for (const int i : {0, 1}) {
+        const Mirror each = mirror(evidence_.levels[level], 1 - 2 * i);
+        axes[i] = fit_level(each, axes[i], budget_ / 4).axis;
+        matches[i] = each.compare(axes[i], 4 * budget_);
       }
-      const int verdict =
-          clearly_better(forwards.compare(as_given, 2 * budget_), backwards.compare(reversed, 2 * budget_));
-      for_given = verdict > 0;
-      for_reversed = verdict < 0;
+      if (const int verdict = clearly_better(matches[0], matches[1]))
+        return verdict > 0 ? Sense::confirmed : Sense::reversed;
     }
-    return for_given ? Sense::confirmed : for_reversed ? Sense::reversed : Sense::assumed;
+    return Sense::assumed;
   }
 
   /// Goes from coarse to fine, and returns the surest fit: in noise or with few views, that is not the finest.
@@ -145,17 +145,17 @@ void find_axis(Evidence evidence, const Shape& shape, Freedom freedom, bool dire
   const AxisFinder finder(scan, std::move(evidence), freedom, budget_for(shape));
   Fit start = finder.start(1);
   if (direction) {
-    const Fit reversed = finder.start(-1);
-    if (start.agreement.is_real() || reversed.agreement.is_real())
-      result.sense = finder.sense(start.axis, reversed.axis);
-    if (result.sense == Sense::reversed) start = reversed;
+    start = std::ranges::max(start, finder.start(-1), {}, [](const Fit& fit) { return fit.agreement.score(); });
+    if (start.agreement.is_real()) result.sense = finder.sense(start.axis);
   }
   const bool reverse = result.sense == Sense::reversed;
   if (const auto fit = freedom.column || freedom.roll ? finder.finish(start.axis, reverse ? -1 : 1) : std::nullopt) {
     result.found_axis_column = adopt(*scan.axis_column, fit->axis.column, fit->error.column, 0.3);
     result.found_axis_roll = adopt(scan.axis_roll_deg, degrees(fit->axis.roll), degrees(fit->error.roll), 0.15);
   }
-  if (reverse)
+  // Without an axis, the sense was judged on the wrong columns.
+  if (freedom.column && !result.found_axis_column) result.sense = Sense::assumed;
+  if (result.sense == Sense::reversed)
     for (double& angle : scan.angles_deg) angle = 0 - angle;
 }
 

@@ -123,7 +123,7 @@ struct Equations {
 
 double mean_mismatch(const std::vector<Match>& matches) {
   double sum = 0;
-  for (const Match& match : matches) sum += std::sqrt(match.trust) * std::abs(match.mismatch);
+  for (const Match& match : matches) sum += match.trust * squared(match.mismatch);
   return sum / static_cast<double>(matches.size());
 }
 
@@ -161,20 +161,24 @@ Fit refine(const Mirror& mirror, Axis start, Freedom freedom, double lever, Inde
   return fit;
 }
 
-// Student's t over the pairs. A pair looks at the same columns in either sense, so stripes cancel.
+// A pair looks at the same columns in either sense, so stripes cancel. In a sparse object only a few pairs can tell, so
+// chance is judged from the noise and from the pairs that vote against the rest.
 int clearly_better(const Matches& first, const Matches& second) {
-  double pairs = 0, gain = 0, gain_squared = 0, total = 0;
+  double pairs = 0, gain = 0, total = 0, noise = 0;
+  std::array<double, 2> votes{};
   for (std::size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
-    if (first[i].empty() || second[i].empty()) continue;
-    const double a = mean_mismatch(first[i]), b = mean_mismatch(second[i]);
+    const auto samples = static_cast<double>(std::min(first[i].size(), second[i].size()));
+    if (samples == 0) continue;
+    const double a = samples * mean_mismatch(first[i]), b = samples * mean_mismatch(second[i]);
     pairs += 1;
     gain += b - a;
-    gain_squared += squared(b - a);
     total += a + b;
+    noise += 2 * noise_length * squared(std::min(a, b)) / samples;
+    votes[b > a ? 1 : 0] += squared(b - a);
   }
-  if (pairs < 6 || std::abs(gain) <= 0.02 * total) return 0;
-  const double spread = std::sqrt(std::max(gain_squared - gain * gain / pairs, 0.0) * pairs / (pairs - 1));
-  return std::abs(gain) < 4 * spread ? 0 : gain > 0 ? 1 : -1;
+  const double chance = std::sqrt(noise + 2 * std::min(votes[0], votes[1]));
+  if (pairs < 4 || std::abs(gain) <= std::max(0.01 * total, 5 * chance)) return 0;
+  return gain > 0 ? 1 : -1;
 }
 
 }  // namespace voxray
