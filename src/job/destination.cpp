@@ -70,8 +70,10 @@ std::string fingerprint_of(const Scan& scan) {
 
 SideFiles::SideFiles(const Path& output) : output_(output) {
   const Path whole = output.has_filename() ? output : absolute(output).lexically_normal().parent_path();
-  const Path brief = Path(whole).replace_extension();
-  const Paths stems{brief, whole.string() + (output.has_filename() ? "" : ".slices")};
+  // A dot in the name of a folder of slices starts no ending.
+  const bool has_ending = output.has_filename() || extension_of(whole) == ".zarr" || extension_of(whole) == ".raw";
+  const Paths stems =
+      has_ending ? Paths{Path(whole).replace_extension(), whole} : Paths{whole, whole.string() + ".slices"};
   for (const auto suits : {&SideFiles::is_ours, &SideFiles::is_vacant}) {
     for (const Path& stem : stems) {
       stem_ = stem;

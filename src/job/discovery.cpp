@@ -24,7 +24,8 @@ bool is_dark(const Path& path) { return is_named(path, {"dark", "darks", "darkfi
 
 Paths files_in(const Path& folder, bool raw) {
   if (Paths images = raw ? Paths() : find_images(folder); !images.empty()) return images;
-  for (const char* glob : raw ? std::array{"*.raw", "*.bin", "*.img"} : std::array{"*.npy", "*.h5", "*.hdf5"})
+  for (const char* glob :
+       raw ? std::array{"*.raw", "*.bin", "*.img", "*.dat"} : std::array{"*.npy", "*.h5", "*.hdf5", "*.hdf"})
     if (Paths files = find_files(folder, glob); !files.empty()) return files;
   return {};
 }

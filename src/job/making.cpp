@@ -15,6 +15,7 @@
 #include "job/notation.hpp"
 #include "job/settings_file.hpp"
 #include "job/summary.hpp"
+#include "stream/chunk_cache.hpp"
 #include "voxray/phantom.hpp"
 
 namespace voxray::job {
@@ -265,8 +266,10 @@ JobResult project(const Job& job) {
   for (const std::string& warning : projector.warnings()) session.warn(warning);
   const Sampling sampling{choices.is("model", "joseph") ? Sampling::Kind::joseph : Sampling::Kind::interpolated,
                           *choices.number("step")};
+  std::shared_ptr<const Source> slices = volume.slices;
+  cache_chunks({&slices}, session.execution);
   const auto make = [&](Sink& sink) {
-    run_projection(*volume.slices, make_scene(projector.geometry(), grid), sampling, dtype, sink, session.execution);
+    run_projection(*slices, make_scene(projector.geometry(), grid), sampling, dtype, sink, session.execution);
   };
   JobResult result = deliver(job, scan, dtype, make, session);
   result.grid = grid;

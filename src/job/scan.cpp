@@ -46,8 +46,13 @@ std::optional<ScanDescription> read_metadata(const Scan& scan, const Path& place
   const Choices& choices = scan.choices;
   if (choices.has("dataset") || (choices.has("raw_shape") && !choices.has("projections"))) return {};
   const Paths named = find_files(scan.folder, choices.text("projections"));
-  if (named.empty() || !is_hdf5(named[0])) return describe_scan(place, choices.integer("part"));
-  return named.size() == 1 ? describe_scan(named[0], choices.integer("part")) : std::nullopt;
+  const auto part = choices.integer("part");
+  if (named.empty()) return describe_scan(place, part);
+  if (is_hdf5(named[0])) return named.size() == 1 ? describe_scan(named[0], part) : std::nullopt;
+  // An HDF5 scan that merely lies beside these images is another scan, with other flats and darks.
+  std::optional<ScanDescription> description = describe_scan(place, part);
+  if (description && is_directory(place) && is_hdf5(description->metadata[0])) return {};
+  return description;
 }
 
 void adopt(const ScanDescription& description, Choices& choices, Session& session) {

@@ -5,10 +5,12 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "io/images/hdf5.hpp"
 #include "io/scanners/lists.hpp"
 #include "job/discovery.hpp"
 #include "job/notation.hpp"
 #include "job/scan.hpp"
+#include "stream/chunk_cache.hpp"
 
 namespace voxray::job {
 namespace {
@@ -21,11 +23,14 @@ Images opened(Scan& scan, Paths files, std::string_view dataset) {
   std::string origin = describe_files(files, scan.folder);
   if (scan.choices.has(dataset)) origin += ": " + scan.choices.text(dataset);
   auto source = open_images(files, image_options(scan.choices, dataset));
+  for (const Path& file : files)
+    if (scan.choices.has(dataset) && is_hdf5(file))
+      std::ranges::copy(Hdf5File(file).files_behind(scan.choices.text(dataset)), std::back_inserter(scan.inputs));
   return {std::move(source), std::move(origin), std::move(files)};
 }
 
 Images opened(Scan& scan, const StatedImages& stated) {
-  scan.inputs.insert(scan.inputs.end(), stated.files.begin(), stated.files.end());
+  for (const Paths* files : {&stated.files, &stated.behind}) std::ranges::copy(*files, std::back_inserter(scan.inputs));
   return {stated.open ? stated.open() : nullptr, stated.origin, stated.files};
 }
 
@@ -204,6 +209,8 @@ void open_scan(Scan& scan, Session& session, Lacking lacking) {
     scan.track = {.views = scan.description->views, .shape = scan.description->shape.value_or(ImageShape{})};
   }
   open_references(scan, flats, std::move(darks), session);
+  cache_chunks({&scan.projections.source, &scan.flats.source, &scan.flats_after.source, &scan.darks.source},
+               session.execution);
   if (uses_logged_white_levels(scan, scan.choices))
     scan.choices.settle("white_level", "auto", "for each view, from " + scan.description->white_levels.origin);
   if (undescribed && scan.flats.source) session.note("the flats are " + scan.flats.origin);

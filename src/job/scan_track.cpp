@@ -1,4 +1,8 @@
 // The angle, vectors and shift of each view.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
 #include "core/fail.hpp"
 #include "io/scanners/hdf5_scan.hpp"
 #include "io/scanners/lists.hpp"
@@ -38,6 +42,34 @@ std::vector<double> given_angles(Scan& scan) {
   return spread->values(scan.track.views);
 }
 
+/// A lost first or last image leaves no gap in the numbering, and a range is spread over whatever is there. But people
+/// choose round counts, or round steps.
+void doubt_count(const Scan& scan, Session& session) {
+  const auto spread = parse_spread(scan.choices.text("angles"));
+  if (!spread || spread->step || scan.description || scan.projections.files.size() < 30) return;
+  const auto is_round = [&](Index steps) {
+    return steps % 100 == 0 || std::has_single_bit<std::uint64_t>(steps) ||
+           std::abs(std::remainder(std::abs(spread->stop - spread->start) / static_cast<double>(steps), 0.025)) < 1e-9;
+  };
+  const Index views = scan.track.views, steps = spread->inclusive ? views - 1 : views;
+  if (is_round(views) || is_round(steps) || !is_round(steps + 1)) return;
+  session.warn(
+      fmt::format("{} is spread over {} images ({}), where {} would be usual; if the first or last is missing, the "
+                  "angles are wrong",
+                  scan.choices.cite("angles"), views, scan.projections.origin, views + 1));
+}
+
+/// A pitch in micrometres, or distances in metres, make a flat detector span nearly 180 degrees.
+void doubt_units(const Scan& scan, Session& session) {
+  const Choices& choices = scan.choices;
+  if (!choices.is("beam", "cone") || !choices.is("detector", "flat") || !scan.track.vectors.empty()) return;
+  const double width = choices.numbers("pixel").back() * static_cast<double>(std::ranges::max(scan.track.shape));
+  if (width > 4 * *choices.number("source_to_detector"))
+    session.warn(
+        fmt::format("{} makes the detector {:.5g} mm across, far more than {}; lengths without a unit are in mm",
+                    choices.cite("pixel"), width, choices.cite("source_to_detector")));
+}
+
 void read_path(Scan& scan) {
   Choices& choices = scan.choices;
   Track& track = scan.track;
@@ -55,6 +87,8 @@ void read_path(Scan& scan) {
     track.origin = angles.origin;
     choices.drop("angles");
   } else if (scan.description) {
+    if (!scan.description->angles_fault.empty())
+      fail("{}; --angles gives others in their place", scan.description->angles_fault);
     track.vectors = scan.description->vectors.values;
     track.angles_deg = scan.description->angles_deg.values;
     track.origin = track.vectors.empty() ? scan.description->angles_deg.origin : scan.description->vectors.origin;
@@ -108,6 +142,7 @@ void read_track(Scan& scan, Session& session, Lacking lacking) {
                                  track.origin));
   } else if (!track.angles_deg.empty()) {
     require_one_each("angles", track.origin, std::ssize(track.angles_deg), scan);
+    doubt_count(scan, session);
   } else {
     constexpr const char* advice =
         "nothing gives the angles of the views; add --angles 0:360 for a full turn in equal steps, 0:180 for half a "
@@ -117,7 +152,8 @@ void read_track(Scan& scan, Session& session, Lacking lacking) {
   }
   read_shifts(scan);
   settle_beam(scan.choices, track);
-  if (scan.choices.has("pixel") || !track.vectors.empty()) return;
+  if (scan.choices.has("pixel")) return doubt_units(scan, session);
+  if (!track.vectors.empty()) return;
   if (scan.choices.is("beam", "cone") || scan.choices.layer("voxel") == Layer::flag)
     session.warn(
         "there is no pixel size, so distances and voxels are taken to be in pixels; if they are in mm, give --pixel");

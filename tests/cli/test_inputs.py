@@ -129,3 +129,50 @@ def test_without_a_pixel_size_lengths_are_in_pixels(voxray, scan):
     done = voxray("reconstruct", scan / "projections", "-o", "v.tif", "--angles", "0:360")
     assert "lengths are in pixels" in done.stderr
     assert "per pixel" in done.stdout
+
+
+def write_dxchange(file, counts, theta):
+    with h5py.File(file, "w") as scan:
+        scan["exchange/data"], scan["exchange/theta"] = counts, theta
+        scan["exchange/data_dark"] = np.full((1, 37, 62), 3000, np.uint16)
+
+
+def test_another_scan_in_the_folder_lends_nothing(voxray, scan, counts, want):
+    write_dxchange(scan / "other.h5", counts, np.arange(90.0))
+    np.testing.assert_array_equal(voxray.volume(scan), want)
+
+
+@pytest.mark.parametrize("theta", [np.zeros(90), np.full(90, np.nan), np.arange(89.0)])
+def test_unusable_angles_can_be_replaced(voxray, counts, geometry, want, tmp_path, theta):
+    write_dxchange(tmp_path / "scan.h5", counts, theta)
+    voxray.refuses("reconstruct", "scan.h5", "-o", "v.tif", saying=["/exchange/theta", "--angles"])
+    np.testing.assert_array_equal(voxray.volume("scan.h5", *geometry, "--darks", "none"), want)
+
+
+@pytest.mark.parametrize("virtual", [False, True])
+def test_a_linked_file_is_an_input(voxray, counts, geometry, tmp_path, virtual):
+    with h5py.File(tmp_path / "frames.h5", "w") as file:
+        file["data"] = counts
+    with h5py.File(tmp_path / "scan.h5", "w") as file:
+        if virtual:
+            layout = h5py.VirtualLayout(counts.shape, counts.dtype)
+            layout[:] = h5py.VirtualSource("frames.h5", "data", counts.shape)
+            file.create_virtual_dataset("exchange/data", layout)
+        else:
+            file["exchange/data"] = h5py.ExternalLink("frames.h5", "data")
+    for words in [[], ["--dataset", "exchange/data"]]:
+        voxray.refuses("reconstruct", "scan.h5", "-o", "frames.h5", "--overwrite", *geometry, *words, saying="input")
+
+
+def test_a_lost_last_image_and_a_wrong_unit_are_suspected(voxray, scan):
+    last = max(scan.glob("projections/*.tif"))
+    last = last.rename(last.with_suffix(".tiff"))
+    assert voxray.json("info", scan, "--projections", "projections/*")["warnings"] == []
+    assert "without a unit" in voxray("info", scan, "--pixel", 200).stderr
+    last.unlink()
+    assert "90 would be usual" in voxray("info", scan).stderr
+
+
+def test_a_volume_in_one_tiff_page_is_refused(voxray, counts, geometry, tmp_path):
+    tifffile.imwrite(tmp_path / "deep.tif", counts, volumetric=True, tile=(16, 16, 16))
+    voxray.refuses("reconstruct", "deep.tif", "-o", "v.tif", *geometry, saying="ImageDepth")

@@ -64,6 +64,7 @@ def test_split_equals_whole(voxray, scan, difference, tmp_path, words, device):
         (24, "-o v.zarr --size 440"),
         (24, "-o v/ --size 440 --dtype uint16 --window 1%:99%"),
         (420, "-o v.npy --size 440,16,16 --axis-column 219.5 --axis-roll 0 --rings on"),
+        (420, "-o v.npy --size 420,16,16 --sinograms"),
     ],
 )
 def test_peak_memory_stays_under_the_cap(voxray, tmp_path, views, words):

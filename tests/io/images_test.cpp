@@ -10,6 +10,7 @@
 
 #include "core/parallel.hpp"
 #include "io/images/chunked.hpp"
+#include "stream/chunk_cache.hpp"
 #include "support/arrays.hpp"
 #include "support/folder.hpp"
 
@@ -105,6 +106,7 @@ TEST(Images, JoinsSelectsAndTransposesStacks) {
   const Path fortran =
       folder.write("f.npy", npy("{'shape': (5, 9, 7), 'fortran_order': True, 'descr': '<f4'}", bytes_of(stack)));
   expect_bands(*open_images({fortran}), {stack.data, stack.dtype, {5, 9, 7}, {1, 5, 45}});
+  expect_bands(*views_of_sinograms(open_images({fortran})), {stack.data, stack.dtype, {9, 5, 7}, {5, 1, 45}});
 }
 
 TEST(Images, FetchesEachChunkOnceInAPass) {
@@ -121,8 +123,16 @@ TEST(Images, FetchesEachChunkOnceInAPass) {
   EXPECT_EQ(source.fetches, 3 * 5);
   expect_bands(source, source.stack);
 
-  source.fetches = 0;
   const std::shared_ptr<const Source> borrowed(std::shared_ptr<void>(), &source);
+  for (const auto& [bytes, passes] : {std::pair{1 << 20, 3}, {3 * 2 * 9 * 16, 5}, {0, 10}}) {
+    const auto cached = with_chunk_cache(borrowed, bytes);
+    source.fetches = 0;
+    for (Index i = 0; i < 10; ++i) cached->read(i, {0, 9}, Array({1, 9, 4}).data);
+    EXPECT_EQ(source.fetches, passes * 5);
+    expect_bands(*cached, source.stack);
+  }
+
+  source.fetches = 0;
   EXPECT_TRUE(identical(read_stack(*keep_in_memory(borrowed, {0, 9}, 3)), source.stack));
   EXPECT_EQ(source.fetches, 3 * 5);
   const auto some = select_images(borrowed, {1, 2, 3, 4, 5, 8, 9});

@@ -69,6 +69,7 @@ TEST(AngleList, NamesTheCauseWhereInDoubt) {
                                                         {"0.5 10\n1.5 20\n", "line 1 ('0.5 10'): any of 2 numbers"},
                                                         {"index,angle\n2,0.5\n1,1.5\n", "does not rise"},
                                                         {"angle\n", "has none"},
+                                                        {"index,angle\n0,\n1,\n2,\n", "the only numbers"},
                                                         {" \n", "is empty"},
                                                         {std::string("\xFF\xFE"
                                                                      "1\0\n\0",

@@ -39,6 +39,9 @@ class Hdf5File {
   std::optional<std::vector<double>> numbers(const std::string& name, const std::string& attribute = {}) const;
   std::optional<std::string> text(const std::string& name, const std::string& attribute = {}) const;
 
+  /// The files that hold a dataset's values, behind an external link or as the parts of a virtual dataset.
+  Paths files_behind(const std::string& dataset) const;
+
   /// A dataset of two dimensions (one image) or three. Throws, naming the cause, for a broken link, a missing filter
   /// plugin or a missing source file of a virtual dataset. The result keeps the file open.
   std::shared_ptr<Source> images(const std::string& dataset) const;

@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/fail.hpp"
 #include "core/math.hpp"
@@ -163,25 +164,55 @@ void find_chunks(Dataset& dataset, hid_t properties) {
   if (written < needed) fail("{} is incomplete: only {} of its {} chunks were written", dataset.name, written, needed);
 }
 
-/// It also gives zeros for the missing parts of a virtual dataset.
-void check_virtual_parts(const Dataset& dataset, hid_t properties, const Path& file) {
-  std::size_t parts = 0;
-  H5Pget_virtual_count(properties, &parts);
-  for (std::size_t n = 0; n < parts; ++n) {
+Path holder_of(const Hdf5Handle& dataset) {
+  return hdf5_string([&](char* to, std::size_t size) { return H5Fget_name(*dataset, to, size); });
+}
+
+struct VirtualPart {
+  Path named, found;  ///< The second is empty if there is no such file.
+  std::string dataset;
+};
+
+/// None unless the dataset is virtual.
+std::vector<VirtualPart> virtual_parts(const Hdf5Handle& dataset) {
+  const Hdf5Handle properties(H5Dget_create_plist(*dataset));
+  const Path file = holder_of(dataset);
+  std::size_t count = 0;
+  H5Pget_virtual_count(*properties, &count);
+  std::vector<VirtualPart> parts;
+  for (std::size_t n = 0; n < count; ++n) {
     const auto text = [&](auto get) {
-      return hdf5_string([&](char* to, std::size_t size) { return get(properties, n, to, size); });
+      return hdf5_string([&](char* to, std::size_t size) { return get(*properties, n, to, size); });
     };
     const Path name = text(H5Pget_virtual_filename);
     const std::string inside = text(H5Pget_virtual_dsetname);
     if ((name.string() + inside).find('%') != std::string::npos) continue;  // a pattern, which ends where its files do
     const Paths places{name == "." ? file : file.parent_path() / name, file.parent_path() / name.filename(), name};
     const auto found = std::ranges::find_if(places, is_hdf5);
-    if (found == places.end() || !Hdf5File(*found).is_dataset(inside))
-      fail("{} takes its images from {}:{}, which is missing; copy that file too", dataset.name, name.string(), inside);
+    parts.push_back({name, found == places.end() ? Path() : *found, inside});
   }
+  return parts;
+}
+
+/// The library gives zeros for the missing parts of a virtual dataset too.
+void check_virtual_parts(const Dataset& dataset) {
+  for (const VirtualPart& part : virtual_parts(dataset.id))
+    if (part.found.empty() || !Hdf5File(part.found).is_dataset(part.dataset))
+      fail("{} takes its images from {}:{}, which is missing; copy that file too", dataset.name, part.named.string(),
+           part.dataset);
 }
 
 }  // namespace
+
+Paths Hdf5File::files_behind(const std::string& dataset) const {
+  const Hdf5Lock lock;
+  if (!is_dataset(dataset)) return {};
+  const Hdf5Handle id(H5Dopen2(*file_, dataset.c_str(), H5P_DEFAULT));
+  std::set<Path> files{holder_of(id)};
+  for (const VirtualPart& part : virtual_parts(id)) files.insert(part.found);
+  files.erase(Path());
+  return {files.begin(), files.end()};
+}
 
 std::shared_ptr<Source> Hdf5File::images(const std::string& dataset) const {
   const Hdf5Lock lock;
@@ -200,16 +231,15 @@ std::shared_ptr<Source> Hdf5File::images(const std::string& dataset) const {
                 {1, shape[1], shape[2]}};
   find_encoding(found);
   const Hdf5Handle properties(H5Dget_create_plist(*found.id));
-  const Path holder = hdf5_string([&](char* to, std::size_t n) { return H5Fget_name(*found.id, to, n); });
   const H5D_layout_t layout = H5Pget_layout(*properties);
   if (layout == H5D_CHUNKED) {
     find_chunks(found, *properties);
     find_filters(found, *properties);
   } else if (layout == H5D_VIRTUAL) {
-    check_virtual_parts(found, *properties, holder);
+    check_virtual_parts(found);
   } else if (layout == H5D_CONTIGUOUS && H5Pget_external_count(*properties) == 0) {
     if (H5Dget_storage_size(*found.id) == 0) fail("{} is empty: its pixels were never written", name);
-    if (found.plain_type) return open_block(File(holder), H5Dget_offset(*found.id), shape, found.encoding);
+    if (found.plain_type) return open_block(File(holder_of(found.id)), H5Dget_offset(*found.id), shape, found.encoding);
   }
   return std::make_shared<Hdf5Images>(std::move(found));
 }

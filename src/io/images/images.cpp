@@ -6,6 +6,7 @@
 #include "core/parallel.hpp"
 #include "io/images/chunked.hpp"
 #include "io/images/hdf5.hpp"
+#include "stream/chunk_cache.hpp"
 
 namespace voxray {
 namespace {
@@ -20,8 +21,18 @@ class Joined final : public StoredImages {
   }
 
   void read(Index image, Range rows, void* to) const override {
-    const Index part = std::ranges::upper_bound(starts_, image) - starts_.begin() - 1;
-    parts_[part]->read(image - starts_[part], rows, to);
+    read_images(image, rows, {to, dtype_, {1, rows.size(), shape_[2]}});
+  }
+
+  std::array<Index, 2> chunk() const override { return parts_[0]->chunk(); }
+
+  void read_images(Index first, Range rows, ArrayView to) const override {
+    Index part = std::ranges::upper_bound(starts_, first) - starts_.begin() - 1;
+    for (Index begin = 0; begin < to.shape[0]; ++part) {
+      const Index end = std::min(starts_[part] + parts_[part]->shape()[0] - first, to.shape[0]);
+      parts_[part]->read_images(first + begin - starts_[part], rows, to.part(0, {begin, end}));
+      begin = end;
+    }
   }
 
  private:
@@ -32,11 +43,17 @@ class Joined final : public StoredImages {
 class SinogramViews final : public ChunkedImages {
  public:
   SinogramViews(std::shared_ptr<const Source> sinograms, const Shape& stored)
-      : ChunkedImages({stored[1], stored[0], stored[2]}, sinograms->dtype(), stored[1], 1),
+      : ChunkedImages({stored[1], stored[0], stored[2]}, sinograms->dtype(), sinograms->chunk()[1],
+                      sinograms->chunk()[0]),
         sinograms_(std::move(sinograms)) {}
 
  private:
-  void fetch(Range views, Range row, ArrayView to) const override { sinograms_->read(row.begin, views, to.data); }
+  void fetch(Range views, Range rows, ArrayView to) const override {
+    if (rows.size() == 1) return sinograms_->read(rows.begin, views, to.data);
+    const Array stored({rows.size(), views.size(), shape_[2]}, dtype_);
+    sinograms_->read_images(rows.begin, views, stored);
+    copy_elements(to, {stored.data, dtype_, to.shape, {stored.strides[1], stored.strides[0], 1}});
+  }
 
   std::shared_ptr<const Source> sinograms_;
 };
@@ -47,7 +64,7 @@ std::shared_ptr<Source> open_hdf5(const Path& path, const std::string& dataset) 
   std::vector<std::string> stacks = file.datasets();
   std::erase_if(stacks, [&](const std::string& name) { return file.extent(name).size() < 2; });
   if (stacks.size() != 1)
-    fail("{} has {} datasets of images{}; name the one to read", path.string(), stacks.size(),
+    fail("{} has {} datasets of images{}; name the one to read with --dataset", path.string(), stacks.size(),
          stacks.empty() ? "" : ", such as " + stacks[0] + " and " + stacks[1]);
   return file.images(stacks[0]);
 }
@@ -62,7 +79,7 @@ std::shared_ptr<Source> open_file(const Path& path, const ImageOptions& options)
   if (head.starts_with("\x89PNG")) return open_png(file);
   if (head.starts_with("\x93NUMPY")) return open_npy(file);
   if (is_hdf5(path)) return open_hdf5(path, options.dataset);
-  fail("{} is not a TIFF, PNG, NumPy or HDF5 file; if it is raw, give its size and type", path.string());
+  fail("{} is not a TIFF, PNG, NumPy or HDF5 file; if it is raw, give --raw-shape and --raw-dtype", path.string());
 }
 
 void check_alike(const Sources& parts, const Paths& files) {
@@ -109,7 +126,9 @@ std::shared_ptr<Source> views_of_sinograms(std::shared_ptr<const Source> sinogra
 
 Array read_stack(const Source& source) {
   Array stack(source.shape(), source.dtype());
-  parallel_for(stack.shape[0], [&](Index i) { source.read(i, {0, stack.shape[1]}, stack.part(0, {i, i + 1}).data); });
+  const std::vector<Range> groups = cut_at_multiples({0, stack.shape[0]}, source.chunk()[0]);
+  parallel_for(std::ssize(groups),
+               [&](Index i) { source.read_images(groups[i].begin, {0, stack.shape[1]}, stack.part(0, groups[i])); });
   return stack;
 }
 

@@ -133,7 +133,11 @@ Paths find_images(const Path& folder) {
 
 std::vector<Paths> series_of(const Paths& files) {
   std::map<std::string, Paths> groups;
-  for (const Path& file : files) groups[split_numbers(lower_case(file.native())).pattern].push_back(file);
+  for (const Path& file : files) {
+    std::string pattern = split_numbers(lower_case(file.native())).pattern;
+    if (pattern.ends_with(".tiff")) pattern.pop_back();
+    groups[pattern].push_back(file);
+  }
   std::vector<Paths> series;
   series.reserve(groups.size());
   for (auto& group : groups) series.push_back(std::move(group.second));

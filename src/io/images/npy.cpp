@@ -1,5 +1,6 @@
 // NumPy's .npy, versions 1 to 3: a signature, a length, and a Python dictionary before the elements.
 #include <charconv>
+#include <limits>
 
 #include "core/fail.hpp"
 #include "io/images/chunked.hpp"
@@ -41,8 +42,8 @@ std::vector<Index> extent_of(std::string_view tuple) {
   std::vector<Index> extent;
   for (Index n = 0; !tuple.empty();) {
     const auto [end, error] = std::from_chars(tuple.begin(), tuple.end(), n);
-    if (error != std::errc{}) break;
-    extent.push_back(n);
+    if (error == std::errc::invalid_argument) break;
+    extent.push_back(error == std::errc{} ? n : std::numeric_limits<Index>::max());
     tuple.remove_prefix(std::min(tuple.find_first_not_of("L, ", end - tuple.begin()), tuple.size()));
   }
   return extent;

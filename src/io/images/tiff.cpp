@@ -119,6 +119,8 @@ class TiffReader {
               .encoding = encoding(page.bits),
               .tiled = TIFFIsTiled(tiff_.get()) != 0};
     check_shape({page.samples, page.rows, page.columns}, path_);
+    if (field<std::uint32_t>(TIFFTAG_IMAGEDEPTH) > 1)
+      fail("{} holds a volume in one page (ImageDepth); save it with a page for each image", path_.string());
     if (field<std::uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE) std::swap(page.planes, page.samples);
     // tifffile may store a stack of three or four images as the colour planes of one.
     const bool stack_as_planes = page.planes > 1 && notes().description.starts_with(R"({"shape":)");

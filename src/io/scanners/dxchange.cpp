@@ -1,7 +1,6 @@
 // Data Exchange: /exchange/data, data_white, data_dark and theta.
 #include <algorithm>
 
-#include "core/fail.hpp"
 #include "io/scanners/hdf5_scan.hpp"
 #include "io/scanners/reader.hpp"
 
@@ -13,10 +12,13 @@ bool holds_sinograms(const Hdf5File& file, const std::string& dataset) {
 }
 
 StatedImages images_at(const Hdf5File& file, const std::string& dataset) {
-  return {{file.path()}, origin_of(file, dataset), [file, dataset] {
+  return {{file.path()},
+          origin_of(file, dataset),
+          [file, dataset] {
             const std::shared_ptr<Source> images = file.images(dataset);
             return holds_sinograms(file, dataset) ? views_of_sinograms(images) : images;
-          }};
+          },
+          file.files_behind(dataset)};
 }
 
 /// Beamlines that took no such images leave an empty dataset, or none.
@@ -41,9 +43,7 @@ Parts read_dxchange(const Path& path) {
                        .projections = images_at(*file, data),
                        .flats = references_at(*file, "/exchange/data_white"),
                        .darks = references_at(*file, "/exchange/data_dark")};
-  if (file->is_dataset(theta)) scan.angles_deg = read_angles(*file, theta);
-  if (const auto& angles = scan.angles_deg; !angles.values.empty() && std::ssize(angles.values) != scan.views)
-    fail("{} has {} angles for the {} projections of {}", angles.origin, angles.values.size(), scan.views, data);
+  if (file->is_dataset(theta)) state_hdf5_angles(scan, *file, theta);
 
   // These allow for the optics; `pixel_size_x` is the camera's own.
   const std::string resolution = instrument + "detection_system/objective/resolution";

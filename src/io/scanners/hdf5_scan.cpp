@@ -38,6 +38,7 @@ StatedList<double> read_angles(const Hdf5File& file, const std::string& dataset,
 
   const std::string unit = unit_of(file, dataset);
   const auto [least, greatest] = std::ranges::minmax(angles.values);
+  if (least == greatest && angles.values.size() > 1) fail("{} gives every view the angle {}", angles.origin, least);
   const bool like_radians = unit.empty() && greatest - least > 3 && greatest - least < 7;
   if (like_radians) angles.origin += ", taken for radians";
   if (like_radians || unit.starts_with("rad"))
@@ -63,6 +64,16 @@ std::optional<double> length_mm(const Hdf5File& file, const std::string& dataset
   const std::optional<double> length = positive_number(file, dataset), unit = millimetres_per(unit_of(file, dataset));
   if (!length || !unit) return {};
   return *length * *unit;
+}
+
+void state_hdf5_angles(ScanDescription& scan, const Hdf5File& file, const std::string& dataset,
+                       std::span<const Index> entries) try {
+  StatedList<double> angles = read_angles(file, dataset, entries);
+  if (std::ssize(angles.values) != scan.views)
+    fail("{} has {} angles for {} projections", angles.origin, angles.values.size(), scan.views);
+  scan.angles_deg = std::move(angles);
+} catch (const Error& error) {
+  scan.angles_fault = error.what();
 }
 
 void state_hdf5_pixel(ScanDescription& scan, const Hdf5File& file, const std::string& rows,

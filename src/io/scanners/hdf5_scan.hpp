@@ -7,7 +7,7 @@
 namespace voxray {
 
 /// In degrees, by the dataset's `units`. Without that attribute, angles that span from 3 to 7 are taken for radians,
-/// and the origin says so. If `entries` are given, only those are read. Throws unless they are finite numbers.
+/// and the origin says so. If `entries` are given, only those are read. Throws unless they are finite and turn.
 StatedList<double> read_angles(const Hdf5File& file, const std::string& dataset, std::span<const Index> entries = {});
 
 namespace scanners {
@@ -21,6 +21,9 @@ std::string origin_of(const Hdf5File& file, const std::string& dataset);
 /// The first number of a dataset, if it is a positive length in a stated unit. Beamlines leave anything in the others.
 std::optional<double> length_mm(const Hdf5File& file, const std::string& dataset);
 
+/// States the angles as `read_angles` gives them, or else what is wrong with them.
+void state_hdf5_angles(ScanDescription& scan, const Hdf5File& file, const std::string& dataset,
+                       std::span<const Index> entries = {});
 /// States the pitch, if `columns` names such a length. `rows` may be absent.
 void state_hdf5_pixel(ScanDescription& scan, const Hdf5File& file, const std::string& rows, const std::string& columns);
 /// States the energy, if the dataset has it in eV or keV.

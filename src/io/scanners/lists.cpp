@@ -28,6 +28,9 @@ const Column& angle_column(const Table& table) {
   if (values.size() != 1)
     fail("{}: any of {} numbers could be the angle; head its column 'angle', and write decimals with a point",
          table.first_line, values.size());
+  if (values[0] == table.index())
+    fail("{}: the only numbers are those headed {}; add a column headed 'angle'", table.first_line,
+         scanners::excerpt(values[0]->heading));
   return *values[0];
 }
 

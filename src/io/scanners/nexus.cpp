@@ -86,9 +86,10 @@ Frames sort_frames(const Hdf5File& file, const Entry& entry) {
 
 StatedImages frames_at(const Hdf5File& file, const std::string& data, const std::vector<Index>& frames) {
   if (frames.empty()) return {};
-  return {{file.path()}, fmt::format("{}, {} frames from {} on", origin_of(file, data), frames.size(), frames[0]), [=] {
-            return select_images(file.images(data), frames);
-          }};
+  return {{file.path()},
+          fmt::format("{}, {} frames from {} on", origin_of(file, data), frames.size(), frames[0]),
+          [=] { return select_images(file.images(data), frames); },
+          file.files_behind(data)};
 }
 
 void state_instrument(ScanDescription& scan, const Hdf5File& file, const Entry& entry) {
@@ -104,10 +105,6 @@ void state_instrument(ScanDescription& scan, const Hdf5File& file, const Entry& 
 
 ScanDescription describe_entry(const Hdf5File& file, const Entry& entry) {
   const Frames frames = sort_frames(file, entry);
-  const auto require_each_frame = [&](const std::string& dataset, Index entries) {
-    if (entries != frames.count)
-      fail("{} has {} entries for the {} frames of {}", origin_of(file, dataset), entries, frames.count, entry.keys);
-  };
   // A broken link to the frames leaves the metadata readable; opening them names it.
   const std::string data =
       first_dataset(file, {entry.detector + "/data", entry.path + "/data/data"}).value_or(entry.detector + "/data");
@@ -120,7 +117,8 @@ ScanDescription describe_entry(const Hdf5File& file, const Entry& entry) {
                        .darks = frames_at(file, data, frames.darks)};
   if (file.is_dataset(data)) {
     const Shape shape = stack_shape(file, data);
-    require_each_frame(data, shape[0]);
+    if (shape[0] != frames.count)
+      fail("{} has {} entries for the {} frames of {}", origin_of(file, data), shape[0], frames.count, entry.keys);
     scan.shape = {shape[1], shape[2]};
   } else {
     scan.projections.files.clear();
@@ -130,9 +128,8 @@ ScanDescription describe_entry(const Hdf5File& file, const Entry& entry) {
   }
   if (const std::optional<std::string> dataset = angles_of(file, entry)) {
     // Some beamlines log no angle for flats and darks.
-    const Index entries = std::ssize(file.numbers(*dataset).value_or(std::vector<double>{}));
-    if (entries != scan.views) require_each_frame(*dataset, entries);
-    scan.angles_deg = read_angles(file, *dataset, entries == scan.views ? std::vector<Index>{} : frames.projections);
+    const bool each_frame = std::ssize(file.numbers(*dataset).value_or(std::vector<double>{})) == frames.count;
+    state_hdf5_angles(scan, file, *dataset, each_frame ? frames.projections : std::vector<Index>{});
   }
   state_instrument(scan, file, entry);
   return scan;

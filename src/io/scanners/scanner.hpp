@@ -34,6 +34,7 @@ struct StatedImages {
   std::string origin;                        ///< "Proj/img_#####.tif", or "tooth.h5: /exchange/data"
   /// Empty if the scan has no such images. Throws if any is missing, or differs from what the metadata states.
   std::function<std::shared_ptr<Source>()> open;
+  std::vector<std::filesystem::path> behind;  ///< The files that an HDF5 dataset leads to.
 };
 
 struct ScanDescription {
@@ -50,6 +51,9 @@ struct ScanDescription {
   StatedList<View> vectors;         ///< Only for a path that is no circle; they then replace angles and distances.
   StatedList<Shift> drift;          ///< In the stored images. The sign is a guess.
   StatedList<double> white_levels;  ///< The open beam in each view, where the scanner logs it.
+
+  /// Why the angles in the files cannot be used. That is an error unless the user gives others.
+  std::string angles_fault;
 
   StatedImages projections;         ///< Always has `open`.
   StatedImages flats, flats_after;  ///< From before and after the scan. There are none after without some before.

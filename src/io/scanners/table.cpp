@@ -154,6 +154,11 @@ const Column* Table::headed(std::span<const std::string_view> words) const {
   return found == columns.end() ? nullptr : &*found;
 }
 
+const Column* Table::index() const {
+  const Column* named = headed(index_words);
+  return named && counts_lines(named->numbers) ? named : nullptr;
+}
+
 std::vector<const Column*> Table::values(std::size_t wanted) const {
   std::vector<const Column*> found;
   for (const Column& column : columns)

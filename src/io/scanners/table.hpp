@@ -21,6 +21,8 @@ struct Table {
   /// The first column of numbers whose heading has one of these words.
   const Column* headed(std::span<const std::string_view> words) const;
   const Column* headed(std::string_view word) const { return headed({&word, 1}); }
+  /// The column that is headed as an index and counts the lines, or null.
+  const Column* index() const;
   /// The columns of numbers, without one that only counts the lines if there are more than `wanted`.
   std::vector<const Column*> values(std::size_t wanted) const;
 };

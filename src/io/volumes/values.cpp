@@ -77,6 +77,7 @@ void rescale(ArrayView to, ConstArrayView from, Mapping mapping) {
 }
 
 std::shared_ptr<Source> values_of(std::shared_ptr<Source> stored, std::optional<Mapping> mapping, bool reversed) {
+  if (!mapping && !reversed) return stored;
   return std::make_shared<Values>(std::move(stored), mapping, reversed);
 }
 

@@ -1,0 +1,116 @@
+#include "stream/chunk_cache.hpp"
+
+#include <algorithm>
+#include <list>
+#include <mutex>
+
+#include "core/math.hpp"
+#include "stream/budget.hpp"
+
+namespace voxray {
+namespace {
+
+constexpr Index largest_cache = Index{1} << 30;
+
+class ChunkCache final : public Source {
+ public:
+  ChunkCache(std::shared_ptr<const Source> source, Index bytes)
+      : source_(std::move(source)), bytes_(bytes), row_bytes_(shape()[2] * size_of(dtype())) {}
+
+  Shape shape() const override { return source_->shape(); }
+  DType dtype() const override { return source_->dtype(); }
+  std::array<Index, 2> chunk() const override { return source_->chunk(); }
+  void read_images(Index first, Range rows, ArrayView to) const override { source_->read_images(first, rows, to); }
+
+  void read(Index image, Range rows, void* to) const override {
+    const std::shared_ptr<Band> band = rows.empty() ? nullptr : band_for(image, rows);
+    if (!band) return source_->read(image, rows, to);
+    const std::vector<Range> parts = cut_at_multiples(rows, chunk()[1]);
+    const ArrayView result{to, dtype(), {1, rows.size(), shape()[2]}};
+    const Index n = std::ssize(parts), within = image - band->images.begin;
+    for (Index step = 0; step < n; ++step) {
+      // Each image starts at another piece, so that the threads share the fetching.
+      const Index at = (step + within * ceil_div(n, 16)) % n;
+      const Range part = parts[at];
+      Band::Piece& piece = band->pieces[at];
+      if (const std::scoped_lock lock(piece.mutex); !piece.pixels.data) {
+        const Array pixels({band->images.size(), part.size(), shape()[2]}, dtype());
+        source_->read_images(band->images.begin, part, pixels);
+        piece.pixels = pixels;
+      }
+      copy_array(result.part(1, {part.begin - rows.begin, part.end - rows.begin}),
+                 piece.pixels.part(0, {within, within + 1}));
+    }
+  }
+
+ private:
+  /// Some rows of several images, in one piece for each row of chunks.
+  struct Band {
+    struct Piece {
+      std::mutex mutex;
+      Array pixels;
+    };
+
+    Range images, rows;
+    Index unread;
+    std::vector<Piece> pieces;
+  };
+
+  /// Null if the image is best read alone.
+  std::shared_ptr<Band> band_for(Index image, Range rows) const {
+    // Threads read neighbouring images, so a few bands are in use at once.
+    const Index together = chunk()[0], depth = std::clamp<Index>(bytes_ / 3 / (rows.size() * row_bytes_), 1, together);
+    const Index first = image - image % together % depth;
+    const Range images{first, std::min({first + depth, round_up(image + 1, together), shape()[0]})};
+    if (images.size() == 1) return nullptr;
+
+    const std::scoped_lock lock(mutex_);
+    std::shared_ptr<Band> band;
+    const auto found =
+        std::ranges::find_if(bands_, [&](auto& kept) { return kept->images == images && kept->rows == rows; });
+    if (found == bands_.end()) {
+      band = std::make_shared<Band>(images, rows, images.size(),
+                                    std::vector<Band::Piece>(cut_at_multiples(rows, chunk()[1]).size()));
+    } else {
+      band = *found;
+      bands_.erase(found);
+    }
+    if (--band->unread > 0) bands_.push_front(band);
+    Index held = 0;
+    bands_.remove_if(
+        [&](auto& kept) { return (held += kept->images.size() * kept->rows.size() * row_bytes_) > bytes_; });
+    return band;
+  }
+
+  std::shared_ptr<const Source> source_;
+  Index bytes_, row_bytes_;
+  mutable std::mutex mutex_;
+  mutable std::list<std::shared_ptr<Band>> bands_;  ///< The latest used first.
+};
+
+}  // namespace
+
+std::vector<Range> cut_at_multiples(Range range, Index step) {
+  std::vector<Range> parts;
+  for (Index begin = range.begin; begin < range.end; begin = parts.back().end)
+    parts.push_back({begin, std::min(range.end, round_up(begin + 1, step))});
+  return parts;
+}
+
+std::shared_ptr<const Source> with_chunk_cache(std::shared_ptr<const Source> source, Index bytes) {
+  return std::make_shared<ChunkCache>(std::move(source), bytes);
+}
+
+void cache_chunks(std::initializer_list<std::shared_ptr<const Source>*> sources, Execution& execution) {
+  // Without a cap, this is within the share of free memory that no job plans with.
+  const Index bytes = std::min(largest_cache, host_budget(execution) / 8);
+  bool used = false;
+  for (std::shared_ptr<const Source>* source : sources) {
+    if (!*source || (*source)->chunk()[0] == 1) continue;
+    *source = with_chunk_cache(*source, bytes);
+    used = true;
+  }
+  if (used && execution.memory > 0) execution.memory -= bytes;
+}
+
+}  // namespace voxray

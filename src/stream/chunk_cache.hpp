@@ -1,0 +1,20 @@
+// Reading image by image from storage that cuts across images.
+#pragma once
+
+#include <vector>
+
+#include "stream/source.hpp"
+
+namespace voxray {
+
+/// The parts of `range` that lie in one chunk each.
+std::vector<Range> cut_at_multiples(Range range, Index step);
+
+/// `source`, read several images at a time, which are kept until each has been asked for. It holds up to `bytes`.
+std::shared_ptr<const Source> with_chunk_cache(std::shared_ptr<const Source> source, Index bytes);
+
+/// Gives a cache to each of these sources whose chunks span images, and takes its size off the cap in `execution`.
+/// They are read one after another, so one share serves all. Null sources are passed over.
+void cache_chunks(std::initializer_list<std::shared_ptr<const Source>*> sources, Execution& execution);
+
+}  // namespace voxray
