@@ -20,9 +20,21 @@ class Selection final : public Source {
   std::array<Index, 2> chunk() const override { return all_->chunk(); }
 
   void read_images(Index first, Range rows, ArrayView to) const override {
+    const Index* images = &images_[first];
+    const Index together = chunk()[0];
     for (Index begin = 0, end = 1; begin < to.shape[0]; begin = end++) {
-      while (end < to.shape[0] && images_[first + end] == images_[first + end - 1] + 1) ++end;
-      all_->read_images(images_[first + begin], rows, to.part(0, {begin, end}));
+      while (end < to.shape[0] && images[end] > images[end - 1] && images[end] / together == images[begin] / together)
+        ++end;
+      // Those that share a chunk are read at once, with any that lie between them.
+      const Index span = images[end - 1] - images[begin] + 1;
+      if (span == end - begin) {
+        all_->read_images(images[begin], rows, to.part(0, {begin, end}));
+        continue;
+      }
+      const Array run({span, to.shape[1], to.shape[2]}, to.dtype);
+      all_->read_images(images[begin], rows, run);
+      for (Index i = begin; i < end; ++i)
+        copy_array(to.part(0, {i, i + 1}), run.part(0, {images[i] - images[begin], images[i] - images[begin] + 1}));
     }
   }
 

@@ -135,7 +135,10 @@ TEST(Images, FetchesEachChunkOnceInAPass) {
   source.fetches = 0;
   EXPECT_TRUE(identical(read_stack(*keep_in_memory(borrowed, {0, 9}, 3)), source.stack));
   EXPECT_EQ(source.fetches, 3 * 5);
-  const auto some = select_images(borrowed, {1, 2, 3, 4, 5, 8, 9});
+  source.fetches = 0;
+  EXPECT_TRUE(identical(read_stack(*select_images(borrowed, {1, 3})).part(0, {1, 2}), source.stack.part(0, {3, 4})));
+  EXPECT_EQ(source.fetches, 5);
+  const auto some = select_images(borrowed, {1, 2, 3, 4, 6, 8, 9});
   const auto kept = keep_in_memory(some, {3, 8}, 2);
   const Array band({1, 4, 4});
   for (Index image = 0; image < 7; ++image) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "core/fail.hpp"
 
@@ -116,18 +117,32 @@ std::size_t after_titles(std::span<const Line> lines, char separator) {
   return 0;
 }
 
+/// Leaves out the headings over the empty cells of a line of the body.
+void drop_unused(std::vector<std::string_view>& headings, std::string_view header, std::string_view body,
+                 char separator) {
+  const auto cell = [&](std::string_view line, std::string_view field) {
+    return std::count(line.begin(), field.begin(), separator);
+  };
+  std::set<Index> filled;
+  for (const std::string_view field : fields_of(body, separator)) filled.insert(cell(body, field));
+  std::erase_if(headings, [&](std::string_view heading) { return !filled.contains(cell(header, heading)); });
+}
+
 /// From the nearest line above the body that has a heading for each column.
-void add_headings(std::span<const Line> above, char separator, Table& table) {
+void add_headings(std::span<const Line> above, std::string_view body, char separator, Table& table) {
   for (auto line = above.rbegin(); line != above.rend(); ++line) {
     const std::string text = lower_case(line->text);
     for (const std::string_view bare : {std::string_view(text), unquoted(text).substr(is_comment(*line) ? 1 : 0)}) {
       auto headings = fields_of(bare, separator);
       if (separator == ' ') std::erase_if(headings, [](auto word) { return word[0] == '(' || word[0] == '['; });
+      if (separator != ' ' && std::ranges::count(bare, separator) == std::ranges::count(body, separator) &&
+          headings.size() > table.columns.size())
+        drop_unused(headings, bare, body, separator);
       if (headings.size() != table.columns.size()) continue;
       for (std::size_t i = 0; i < headings.size(); ++i) {
-        // A heading runs up to the next, so that a unit after a space stays with it.
-        table.columns[i].heading.assign(headings[i].begin(),
-                                        i + 1 < headings.size() ? headings[i + 1].begin() : bare.end());
+        // Between spaces, a heading runs up to the next, so that its unit stays with it.
+        const auto next = i + 1 < headings.size() ? headings[i + 1].begin() : bare.end();
+        table.columns[i].heading.assign(headings[i].begin(), separator == ' ' ? next : headings[i].end());
       }
       return;
     }
@@ -198,7 +213,7 @@ Table read_table(const Path& file) {
     add_row(row, place, table);
     if (started) continue;
     table.first_line = place;
-    add_headings({all.begin(), std::ranges::find(all, line.number, &Line::number)}, separator, table);
+    add_headings({all.begin(), std::ranges::find(all, line.number, &Line::number)}, line.text, separator, table);
   }
   if (table.first_line.empty()) fail("{} has no line of numbers below its header", file.string());
   return table;
