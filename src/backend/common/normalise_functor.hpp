@@ -66,7 +66,8 @@ struct Normalise {
     if constexpr (Logarithm) {
       const T signal = raw - dark(0, row, column), beam = open_beam(view, row, column), ratio = beam / signal;
       const bool valid = (signal > 0) & (ratio >= FLT_MIN) & (ratio <= FLT_MAX);
-      return {plain_log(ratio) - drift[view], valid, beam > 0 && signal <= 0 && signal >= -FLT_MAX};
+      const bool starved = (beam > 0) & (signal <= 0) & (signal >= -FLT_MAX);
+      return {plain_log(ratio) - drift[view], valid, starved};
     } else {
       return {raw - drift[view], std::fabs(raw) <= FLT_MAX, false};
     }
@@ -95,21 +96,30 @@ struct Normalise {
     return plain_log(2 * (beam >= 16 && beam < T(1e30) ? beam : T{65535}));
   }
 
+  /// Returns the number of pixels to repair.
+  VOXRAY_HD int convert(Index view, Index row, Index first, int step, T* to) const {
+    int valid = 0, all = 0;
+#ifndef __CUDACC__
+#pragma GCC ivdep
+#endif
+    for (Index column = first; column < out.columns; column += step) {
+      Pixel here = pixel(view, row, column);  // g++ 12 keeps a const struct in memory, and does not vectorise.
+      to[column] = here.value;
+      valid += static_cast<int>(here.valid);
+      ++all;
+    }
+    return all - valid;
+  }
+
   VOXRAY_HD void operator()(Index view, Index row, Index lane) const {
 #ifdef __CUDA_ARCH__
     const int step = lanes;
 #else
     constexpr int step = 1;
 #endif
-    const int columns = static_cast<int>(out.columns);
-    T* __restrict__ to = &out(view, row, 0);
-    int invalid = 0;
-    for (int column = static_cast<int>(lane); column < columns; column += step) {
-      const Pixel here = pixel(view, first_row + row, column);
-      to[column] = here.value;
-      invalid += here.valid ? 0 : 1;
-    }
-    for (int column = static_cast<int>(lane); invalid > 0 && column < columns; column += step) {
+    T* to = &out(view, row, 0);
+    if (convert(view, first_row + row, lane, step, to) == 0) return;
+    for (Index column = lane; column < out.columns; column += step) {
       const Pixel here = pixel(view, first_row + row, column);
       if (here.valid) continue;
       to[column] = repair(view, first_row + row, column, here.starved);

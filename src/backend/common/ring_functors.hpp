@@ -49,7 +49,15 @@ struct ReplaceOutliers {
       for (int i = 0; i < Columns; ++i)
         near[j * Columns + i] =
             in(view, reflected(row + j - Rows / 2, in.rows), reflected(column + i - Columns / 2, in.columns));
-    const T value = in(view, row, column), median = median_of(near, Rows * Columns);
+    const T value = in(view, row, column);
+    // Nearly every pixel is within `least` of the median, and counting shows that sooner than finding it.
+    int lower = 0, higher = 0;
+    for (const T other : near) {
+      lower += other < value - least ? 1 : 0;
+      higher += other > value + least ? 1 : 0;
+    }
+    if (lower <= Rows * Columns / 2 && higher <= Rows * Columns / 2) return value;
+    const T median = median_of(near, Rows * Columns);
     const T excess = std::fabs(value - median) - least;
     return excess > 0 && excess > spreads * median_distance(near, Rows * Columns, median) ? median : value;
   }
