@@ -139,8 +139,10 @@ class Torch(Kind):
         return sys.modules["torch"].cuda.current_stream(array.device).cuda_stream if array.is_cuda else None
 
     def export(self, array: Array, stream: int | None) -> Any:
-        if array.numel() and not array.untyped_storage().nbytes():
-            raise ValueError("a tensor's storage has been freed")
+        steps = zip(array.shape, array.stride(), strict=True)
+        last = array.storage_offset() + sum((size - 1) * stride for size, stride in steps)
+        if array.numel() and (last + 1) * array.element_size() > array.untyped_storage().nbytes():
+            raise ValueError("a tensor's storage has been freed or cut short")
         # The work goes on PyTorch's own stream, so there is nothing to wait for; and unlike `__dlpack__`, this takes
         # tensors with gradients and tensors on another GPU than the current one.
         return sys.modules["torch"].utils.dlpack.to_dlpack(array)

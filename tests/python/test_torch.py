@@ -83,9 +83,10 @@ def test_odd_tensors_work_or_are_refused():
     with pytest.raises(TypeError, match="out must be the same kind"):
         projector(x, out=np.empty(projector.range_shape, np.float32))
     freed = torch.stack([x, x])[1]
-    freed.untyped_storage().resize_(0)
-    with pytest.raises(ValueError, match="freed"):
-        projector(freed)
+    for size in (4, 0):
+        freed.untyped_storage().resize_(size)
+        with pytest.raises(ValueError, match="freed"):
+            projector(freed)
 
 
 class Sinograms(torch.utils.data.Dataset):
