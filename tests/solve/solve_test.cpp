@@ -32,7 +32,7 @@ Array mapped(ConstArrayView array, const std::function<double(double)>& function
 
 Array with_noise(ConstArrayView array, double deviation) {
   std::mt19937 random(3);
-  return mapped(array, [&](double value) { return std::normal_distribution(value, deviation)(random); });
+  return mapped(array, [&](double value) { return value + deviation * std::normal_distribution()(random); });
 }
 
 class Solve : public OnEachDevice {
@@ -129,7 +129,7 @@ TEST_P(Solve, TvHalvesFdksErrorOnTwentyNoisyViews) {
   const Grid grid({32, 48, 48}, 0.75);
   const Phantom phantom = default_phantom(geometry);
   const Array truth = voxelize(phantom, grid), filtered(grid.shape());
-  for (const double deviation : {0.01, 0.05}) {
+  for (const double deviation : {0.0, 0.01, 0.05}) {
     const Array y = with_noise(project_phantom(phantom, geometry), deviation);
     fbp(y, geometry, grid, filtered, {}, execution());
     EXPECT_LT(relative_error(run({geometry, grid}, y, {.method = Method::tv}), truth),
@@ -173,10 +173,22 @@ TEST_P(Solve, ALongObjectLeavesTheEndSlicesRight) {
   }
 }
 
+TEST_P(Solve, TellsANarrowNoisyRodFromOneThatEndsWithTheGrid) {
+  const Phantom rod{{{1, 0, 0}, {6, 7, 1e4}, 0.02}};
+  const Projector a(Geometry::cone(scan(24, {21, 47})), Grid({21, 37, 39}, 1.0));
+  run(a, with_noise(project_phantom(rod, a.geometry()), 0.02), {.iterations = 1});
+  EXPECT_GT(report.added_slices, 0);
+  const Array cut_off(a.geometry().shape());
+  a.apply(voxelize({{{1, 0, 0}, {13, 12, 1e4}, 0.02}}, a.grid()), cut_off);
+  run(a, cut_off, {.iterations = 1});
+  EXPECT_EQ(report.added_slices, 0);
+}
+
 TEST_P(Solve, DefaultsFollowTheScaleOfDataAndLengths) {
   for (const Method method : all_methods) {
     const Array plain = run({.method = method, .iterations = 5});
-    for (const auto& [length, value] : {std::pair{1.0 / 1024, 1024.0 * 1024}, {1024, 1.0 / 1024 / 1024}}) {
+    for (const auto& [length, value] :
+         {std::pair{1.0 / 1024, 1024.0 * 1024}, {1024, 1.0 / 1024 / 1024}, {1, 0x1p-90}, {1, 0x1p90}}) {
       Circular scaled = scan(24, {13, 21}, 2 * length);
       scaled.source_to_axis *= length;
       scaled.source_to_detector *= length;

@@ -264,19 +264,21 @@ struct Field {
   T per_z, per_y, per_x;  ///< The inverse of the voxel's sides.
 };
 
-/// TV: field += step * gradient of the volume, cut back to the length `radius`.
+/// TV: field += step * gradient of the volume, cut back to a radius.
 template <class T>
 struct AscendField {
   Field<T> field;
   Span<const T> volume;
-  T step, radius;
+  T step, per_radius;
 
   VOXRAY_HD void operator()(Index k, Index j, Index i) const {
     const T here = volume(k, j, i);
     const T z = field.z(k, j, i) + step * field.per_z * (volume(k + (k + 1 < volume.images), j, i) - here);
     const T y = field.y(k, j, i) + step * field.per_y * (volume(k, j + (j + 1 < volume.rows), i) - here);
     const T x = field.x(k, j, i) + step * field.per_x * ((i + 1 < volume.columns ? volume(k, j, i + 1) : here) - here);
-    const T length = std::sqrt(x * x + y * y + z * z), shrink = length > radius ? radius / length : T{1};
+    // Counted in radii, the squares stay in range at any scale of data.
+    const T a = x * per_radius, b = y * per_radius, c = z * per_radius, square = a * a + b * b + c * c;
+    const T shrink = square > 1 ? 1 / std::sqrt(square) : T{1};
     field.z(k, j, i) = z * shrink;
     field.y(k, j, i) = y * shrink;
     field.x(k, j, i) = x * shrink;

@@ -36,6 +36,15 @@ Projector through_thick_slice(const Projector& projector, Index row, Index step)
           Grid({1, grid.shape()[1], grid.shape()[2]}, {stretch * z, y, x}, grid.center(), grid.axes())};
 }
 
+/// A quick 2-D solution of one detector row.
+void solve_row(const Projector& projector, ConstArrayView data, const std::optional<ConstArrayView>& weights, Index row,
+               ArrayView slice, const Execution& execution) {
+  const Index step = ceil_div(data.shape[0], most_seed_views);
+  SolveOptions options{.iterations = seed_iterations, .extend = Extend::never};
+  if (weights) options.weights = sinogram(*weights, row, step);
+  solve(through_thick_slice(projector, row, step), sinogram(data, row, step), slice, options, execution);
+}
+
 /// The row on which the middle of a slice lands, or the nearest. A helix has none.
 std::optional<Index> row_of(const Scene& scene, double slice) {
   Interval rows;
@@ -46,6 +55,21 @@ std::optional<Index> row_of(const Scene& scene, double slice) {
 }
 
 }  // namespace
+
+bool goes_on(Sample::End end, const Sample& sample, const Projector& projector, ConstArrayView data,
+             const SolveOptions& options, Execution execution) {
+  if (options.extend != Extend::automatic) return options.extend == Extend::always;
+  execution.monitor = {.cancelled = execution.monitor.cancelled};
+  return sample.passes(end, [&](Index row) -> std::optional<Array> {
+    const Array section({1, projector.grid().shape()[1], projector.grid().shape()[2]});
+    try {
+      solve_row(projector, data, options.weights, row, section, execution);
+    } catch (const InvalidArgument&) {
+      return {};  // The whole problem will name the bad value, with its true indices.
+    }
+    return section;
+  });
+}
 
 void extend(Layout& layout, const Scene& scene, bool below, bool above) {
   const Range own = layout.slices;
@@ -61,19 +85,15 @@ void extend(Layout& layout, const Scene& scene, bool below, bool above) {
 
 Range seed_ends(const Workspace& space, const Layout& layout, const Projector& projector, ConstArrayView data,
                 const std::optional<ConstArrayView>& weights, ArrayView x) {
-  const Index slices = projector.grid().shape()[0], step = ceil_div(data.shape[0], most_seed_views);
+  const Index slices = projector.grid().shape()[0];
   Range between{0, x.shape[0]};
   for (const bool last : {false, true}) {
     const Index added = last ? layout.slices.end - slices : -layout.slices.begin;
     const auto row = row_of(space.scene(), static_cast<double>(last ? x.shape[0] - 1 - added : added));
     if (added == 0 || !row) continue;
-    const Index stored_row = layout.rows.begin + *row;
-    SolveOptions options{.iterations = seed_iterations, .extend = Extend::never};
-    if (weights) options.weights = sinogram(*weights, stored_row, step);
     const Array seed = space.queue().allocate({1, x.shape[1], x.shape[2]}, x.dtype);
     space.queue().finish();
-    solve(through_thick_slice(projector, stored_row, step), sinogram(data, stored_row, step), seed, options,
-          space.execution());
+    solve_row(projector, data, weights, layout.rows.begin + *row, seed, space.execution());
     // The rays that cross the added slices reach about as far into the grid. Past there the seed fades out.
     const Index half_way = added + std::min(2 * added, slices * 2 / 5), fade = std::min(2 * added, ceil_div(slices, 5));
     for (Index depth = 0; depth < x.shape[0]; ++depth) {

@@ -6,6 +6,10 @@
 
 namespace voxray {
 
+/// Whether to solve for slices beyond this end of the grid.
+bool goes_on(Sample::End end, const Sample& sample, const Projector& projector, ConstArrayView data,
+             const SolveOptions& options, Execution execution);
+
 /// Keeps the rays that meet the grid, and adds the slices that those rays cross beyond the given ends.
 void extend(Layout& layout, const Scene& scene, bool below, bool above);
 

@@ -250,8 +250,9 @@ class TotalVariation final : public Base<T> {
     this->project(ahead_, all);
     const RelaxResidual<T> relax{this->fit(all), dual_, static_cast<T>(data_step / (1 + data_step))};
     const double misfit = this->queue.reduce(dual_.shape, relax).sum;
-    this->queue.map(ahead_.shape, AscendField<T>{field, ahead_, static_cast<T>(field_share / (4 * dot(per, per))),
-                                                 static_cast<T>(weight_)});
+    this->queue.map(ahead_.shape,
+                    AscendField<T>{field, ahead_, static_cast<T>(field_share / (4 * dot(per, per))),
+                                   static_cast<T>(std::min<double>(1 / weight_, std::numeric_limits<T>::max()))});
     this->space.backproject(dual_, all, ahead_);
     this->queue.map(ahead_.shape,
                     DescendVolume<T>{field, this->x, ahead_, curvature_, this->mask(), static_cast<T>(data_step),
@@ -280,12 +281,12 @@ Workspace::Needs needs_of(const SolveOptions& options) {
           .projections = (two ? 2 : 3) + (options.weights ? 1 : 0)};
 }
 
-std::unique_ptr<Solver> start_solver(Problem& problem, const SolveOptions& options, double noise) {
+std::unique_ptr<Solver> start_solver(Problem& problem, const SolveOptions& options, const Sample& sample) {
   return with_real(problem.x.dtype, [&]<class T>(T) -> std::unique_ptr<Solver> {
     switch (options.method) {
       case Method::cgls: return std::make_unique<Cgls<T>>(problem);
-      case Method::mlem: return std::make_unique<Mlem<T>>(problem, options, noise);
-      case Method::tv: return std::make_unique<TotalVariation<T>>(problem, options.tv_weight, noise);
+      case Method::mlem: return std::make_unique<Mlem<T>>(problem, options, sample.noise());
+      case Method::tv: return std::make_unique<TotalVariation<T>>(problem, options.tv_weight, sample.roughness());
       default: return std::make_unique<Sart<T>>(problem, options.relaxation);
     }
   });

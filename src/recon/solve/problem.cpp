@@ -99,13 +99,8 @@ void make_subsets(Layout& layout, Index count) {
 
 }  // namespace
 
-Layout lay_out(const Scene& scene, const Sample& sample, const SolveOptions& options) {
+Layout lay_out(const Scene& scene, bool below, bool above, const SolveOptions& options) {
   Layout layout{.views = {0, scene.views()}, .rows = {0, scene.rows}, .slices = {0, scene.volume[0]}};
-  const auto goes_on = [&](Sample::End end) {
-    return !is_planar(scene) &&
-           (options.extend == Extend::always || (options.extend == Extend::automatic && sample.passes(end)));
-  };
-  const bool below = goes_on(Sample::End::first_slice), above = goes_on(Sample::End::last_slice);
   if (below || above) extend(layout, scene, below, above);
   const Index views = layout.views.size(), asked = options.subsets.value_or(default_subsets(views));
   make_subsets(layout, options.method == Method::sart || options.method == Method::mlem ? std::min(asked, views) : 1);
@@ -134,7 +129,9 @@ Problem load_problem(Workspace& space, const Layout& layout, const Projector& pr
     load.require_rays(problem.weights, 0, "weights must be finite and not negative");
     with_real(dtype, [&]<class T>(T) { queue.map(problem.data.shape, Blank<T>{problem.data, problem.weights}); });
   }
-  load.require_rays(problem.data, -HUGE_VAL, "the line integrals must be finite wherever weights is not zero");
+  load.require_rays(problem.data, -HUGE_VAL,
+                    options.weights ? "the line integrals must be finite wherever weights is not zero"
+                                    : "the line integrals must be finite");
 
   if (options.initial) {
     problem.x = load.volume("initial must be finite", *options.initial);

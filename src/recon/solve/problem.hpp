@@ -16,7 +16,8 @@ struct Layout {
   Scene scene_of(const Scene& whole) const;
 };
 
-Layout lay_out(const Scene& scene, const Sample& sample, const SolveOptions& options);
+/// `below` and `above` say at which ends slices are added.
+Layout lay_out(const Scene& scene, bool below, bool above, const SolveOptions& options);
 
 struct Problem {
   Workspace& space;
@@ -50,7 +51,6 @@ class Solver {
 /// The arrays that a problem and its solver hold together.
 Workspace::Needs needs_of(const SolveOptions& options);
 
-/// `noise` is the data's standard deviation.
-std::unique_ptr<Solver> start_solver(Problem& problem, const SolveOptions& options, double noise);
+std::unique_ptr<Solver> start_solver(Problem& problem, const SolveOptions& options, const Sample& sample);
 
 }  // namespace voxray

@@ -5,20 +5,27 @@
 #include <set>
 #include <vector>
 
-#include "backend/common/span.hpp"
+#include "backend/common/plain_projection.hpp"
 #include "core/math.hpp"
 #include "stream/source.hpp"
 
 namespace voxray {
 namespace {
 
-constexpr Index most_views = 7, most_columns = 64, most_rows_for_noise = 32;
+constexpr Index most_views = 7, most_columns = 64, most_rows_for_noise = 32, most_points = 128;
+/// In slices of fewer voxels, chance passes for matter beyond the ends.
+constexpr Index least_area = 200;
 
 /// The part of a ray between the grid's sides, at any height.
 struct Chord {
-  double length;     ///< In mm.
-  double low, high;  ///< The heights of its ends, in slices.
+  double length;  ///< In mm.
+  Vec3 in, out;   ///< Its ends, in voxels.
 };
+
+/// How far a point lies within one end of the grid, in slices. The grid fades in from depth 0 to 1.
+double depth_of(const Scene& scene, Sample::End end, Vec3 point) {
+  return end == Sample::End::first_slice ? point.z + 1 : static_cast<double>(scene.volume[0]) - point.z;
+}
 
 std::optional<Chord> chord_of(const Scene& scene, const Ray& ray) {
   double enter = scene.optics == Optics::parallel ? -HUGE_VAL : 0, leave = HUGE_VAL;
@@ -29,11 +36,34 @@ std::optional<Chord> chord_of(const Scene& scene, const Ray& ray) {
     leave = std::min(leave, std::max(first, last));
   }
   if (!(enter < leave) || !std::isfinite(leave - enter)) return {};
-  const auto [low, high] = std::minmax({ray.from.z + enter * ray.along.z, ray.from.z + leave * ray.along.z});
-  return Chord{(leave - enter) * norm(ray.along * scene.voxel), low, high};
+  return Chord{(leave - enter) * norm(ray.along * scene.voxel), ray.from + enter * ray.along,
+               ray.from + leave * ray.along};
 }
 
-/// How much of a chord the grid holds, from the depths of its ends in slices. The grid fades in from depth 0 to 1.
+/// A finite pixel whose ray passes between the grid's sides.
+struct Reading {
+  Index row;
+  double value;
+  Chord chord;
+  double shallow, deep;  ///< The depths of the chord's ends.
+
+  bool near_end() const { return deep >= -2 && shallow <= 3; }
+};
+
+template <class Body>
+void for_each_reading(const Scene& scene, const Span<const float>& y, Sample::End end, const Body& body) {
+  for (Index k = 0; k < y.images; ++k)
+    for (Index j = 0; j < y.rows; ++j)
+      for (Index step = ceil_div(y.columns, most_columns), i = k % step; i < y.columns; i += step) {
+        const auto chord =
+            chord_of(scene, ray_through(scene.poses[k], scene.optics, static_cast<double>(j), static_cast<double>(i)));
+        if (!chord || !std::isfinite(y(k, j, i))) continue;
+        const auto [shallow, deep] = std::minmax({depth_of(scene, end, chord->in), depth_of(scene, end, chord->out)});
+        body(Reading{j, y(k, j, i), *chord, shallow, deep});
+      }
+}
+
+/// How much of a chord the grid holds, from the depths of its ends.
 double part_inside(double shallow, double deep) {
   if (deep - shallow < 1e-6) return std::clamp(deep, 0.0, 1.0);
   const auto integral = [](double depth) { return depth <= 0 ? 0 : depth < 1 ? depth * depth / 2 : depth - 0.5; };
@@ -72,6 +102,52 @@ class EndRays {
   double ii_ = 0, io_ = 0, oo_ = 0, iv_ = 0, ov_ = 0, vv_ = 0;
 };
 
+/// The row nearest to an end whose rays never leave through it. A helix has none.
+std::optional<Index> last_row_within(const Scene& scene, const Span<const float>& y, Sample::End end) {
+  std::vector<double> depths(scene.rows, HUGE_VAL);
+  for_each_reading(scene, y, end,
+                   [&](const Reading& ray) { depths[ray.row] = std::min(depths[ray.row], ray.shallow); });
+  std::ranges::replace_if(depths, [](double depth) { return depth < 1; }, HUGE_VAL);
+  const auto least = std::ranges::min_element(depths);
+  return *least < HUGE_VAL ? std::optional(least - depths.begin()) : std::nullopt;
+}
+
+/// The rays that leave through one end, set against a prism with the object's section just before it.
+class Prism {
+ public:
+  Prism(const Scene& scene, const Span<const float>& y, Sample::End end, const Span<const float>& section) {
+    const Index points = std::min(2 * std::max(section.rows, section.columns), most_points);
+    for_each_reading(scene, y, end, [&](const Reading& ray) {
+      const double weight = 1 - part_inside(ray.shallow, ray.deep);
+      if (!ray.near_end() || weight <= 0) return;
+      double excess = ray.value, outside = 0;
+      for (Index n = 0; n < points; ++n) {
+        const double part = (static_cast<double>(n) + 0.5) / static_cast<double>(points);
+        const Vec3 at = ray.chord.in + part * (ray.chord.out - ray.chord.in);
+        const double matter = plain::bilinear(section, 0, at.y, at.x) * ray.chord.length / static_cast<double>(points);
+        const double held = std::clamp(depth_of(scene, end, at), 0.0, 1.0);
+        excess -= held * matter;
+        outside += (1 - held) * matter;
+      }
+      weights_ += weight;
+      at_stake_ += weight * outside * outside;
+      met_ += weight * outside * excess;
+      misfit_ += weight * excess * excess;
+    });
+  }
+
+  /// Whether the rays clearly meet some of what lies outside.
+  bool goes_on(double noise) const { return met_ > 0.2 * at_stake_ + 2 * noise * std::sqrt(at_stake_); }
+
+  /// Whether they meet just what lies inside. A body that tapers may meet as little, but its outline does not fit.
+  bool ends_with_grid(double noise) const {
+    return std::abs(met_) < 0.1 * at_stake_ && misfit_ - weights_ * noise * noise < 0.015 * at_stake_;
+  }
+
+ private:
+  double weights_ = 0, at_stake_ = 0, met_ = 0, misfit_ = 0;
+};
+
 /// In laminography every ray leaves through the grid's ends, and the sample lies between them.
 bool is_laminography(const Scene& scene) {
   double rise = 0;
@@ -103,56 +179,60 @@ Sample::Sample(const Scene& scene, ConstArrayView data, const std::optional<Cons
     for (Index i = 0; i < count(weight.shape); ++i)
       if (weight.as<float>()[i] == 0) static_cast<float*>(image.data)[i] = NAN;
   }
-  noise_ = estimate_noise();
+  measure_roughness();
 }
 
-double Sample::estimate_noise() const {
+void Sample::measure_roughness() {
   const Span<const float> y(images_);
-  std::vector<std::array<float, 2>> pixels;  // The value, and the size of the fourth difference.
+  std::vector<std::array<double, 2>> pixels;  // The value, and the size of the fourth difference.
   double sum = 0;
   for (Index k = 0; k < y.images; ++k)
     for (Index step = ceil_div(y.rows, most_rows_for_noise), j = step / 2; j < y.rows; j += step)
       for (Index i = 2; i + 2 < y.columns; ++i) {
         const float* at = &y(k, j, i);
-        const float difference = at[-2] - 4 * at[-1] + 6 * at[0] - 4 * at[1] + at[2];
+        const double difference = at[-2] - 4.0 * at[-1] + 6.0 * at[0] - 4.0 * at[1] + at[2];
         if (!std::isfinite(difference)) continue;
-        pixels.push_back({std::abs(*at), std::abs(difference)});
+        // 70 is the sum of the squares of 1, 4, 6, 4, 1.
+        pixels.push_back({std::abs(*at), std::abs(difference) / std::sqrt(70.0)});
         sum += std::abs(*at);
       }
   const double faint = 0.5 * sum / static_cast<double>(pixels.size());
   std::erase_if(pixels, [&](const auto& pixel) { return pixel[0] < faint; });
-  if (pixels.empty()) return 0;
+  if (pixels.empty()) return;
   const auto median = pixels.begin() + std::ssize(pixels) / 2;
   std::ranges::nth_element(pixels, median, {}, [](const auto& pixel) { return pixel[1]; });
-  // The median of |N(0, 1)|, and the sum of the squares of 1, 4, 6, 4, 1.
-  return (*median)[1] / 0.6745 / std::sqrt(70.0);
+  noise_ = (*median)[1] / 0.6745;  // The median of |N(0, 1)|.
+  // The limit keeps a few wild pixels from passing for edges.
+  const double most = std::max(4 * noise_, 0.3 * faint);
+  double squares = 0;
+  for (const auto& pixel : pixels) squares += std::pow(std::min(pixel[1], most), 2);
+  roughness_ = std::max(noise_, std::sqrt(squares / static_cast<double>(pixels.size())));
 }
 
-bool Sample::passes(End end) const {
-  if (is_laminography(some_)) return false;
-  const Span<const float> y(images_);
-  const auto slices = static_cast<double>(some_.volume[0]);
+bool Sample::passes(End end, const std::function<std::optional<Array>(Index row)>& solve_row) const {
+  const Index area = some_.volume[1] * some_.volume[2];
+  if (area < least_area || is_laminography(some_)) return false;
   EndRays rays;
   double total_value = 0, total_size = 0, total_length = 0;
   bool crossed = false;
-  for (Index k = 0; k < y.images; ++k)
-    for (Index j = 0; j < y.rows; ++j)
-      for (Index step = ceil_div(y.columns, most_columns), i = k % step; i < y.columns; i += step) {
-        const auto chord =
-            chord_of(some_, ray_through(some_.poses[k], some_.optics, static_cast<double>(j), static_cast<double>(i)));
-        if (!chord || !std::isfinite(y(k, j, i))) continue;
-        total_value += y(k, j, i);
-        total_size += std::abs(y(k, j, i));
-        total_length += chord->length;
-        const double shallow = end == End::first_slice ? chord->low + 1 : slices - chord->high;
-        const double deep = shallow + chord->high - chord->low, inside = part_inside(shallow, deep);
-        if (deep < -2 || shallow > 3) continue;
-        rays.add(y(k, j, i), inside * chord->length, (1 - inside) * chord->length);
-        crossed = crossed || (inside > 1e-3 && inside < 1 - 1e-3);
-      }
+  for_each_reading(some_, images_, end, [&](const Reading& ray) {
+    total_value += ray.value;
+    total_size += std::abs(ray.value);
+    total_length += ray.chord.length;
+    if (!ray.near_end()) return;
+    const double inside = part_inside(ray.shallow, ray.deep);
+    rays.add(ray.value, inside * ray.chord.length, (1 - inside) * ray.chord.length);
+    crossed = crossed || (inside > 1e-3 && inside < 1 - 1e-3);
+  });
   const bool is_attenuation = total_value > 0.3 * total_size;
-  return crossed && is_attenuation && rays.meet_matter(noise_, total_value / total_length) &&
-         !rays.end_with_grid(static_cast<double>(some_.volume[1] * some_.volume[2]) / 4);
+  if (!crossed || !is_attenuation || rays.end_with_grid(static_cast<double>(area) / 4)) return false;
+  const bool meet_matter = rays.meet_matter(noise_, total_value / total_length);
+  const auto row = last_row_within(some_, images_, end);
+  const auto section = row ? solve_row(*row) : std::nullopt;
+  if (!section) return meet_matter;
+  // The outermost rays may all pass beside a narrow object, or cross one that is cut off where the grid ends.
+  const Prism prism(some_, images_, end, *section);
+  return meet_matter ? !prism.ends_with_grid(noise_) : prism.goes_on(roughness_);
 }
 
 }  // namespace voxray

@@ -1,6 +1,9 @@
 // What a few views tell about a scan, before it is solved.
 #pragma once
 
+#include <functional>
+#include <optional>
+
 #include "geometry/scene.hpp"
 
 namespace voxray {
@@ -12,17 +15,20 @@ class Sample {
 
   /// The standard deviation of a pixel in the object's shadow.
   double noise() const { return noise_; }
+  /// The same with the sharp edges counted in, which voxels cannot fit any more than they should fit noise.
+  double roughness() const { return roughness_; }
 
   enum class End { first_slice, last_slice };
-  /// Whether the object may go on past this end of the grid.
-  bool passes(End end) const;
+  /// Whether the object may go on past this end of the grid. `solve_row` gives the slice that one detector row shows,
+  /// in float on the host, if it can.
+  bool passes(End end, const std::function<std::optional<Array>(Index row)>& solve_row) const;
 
  private:
-  double estimate_noise() const;
+  void measure_roughness();
 
   Scene some_;  ///< The views of `images_`.
   Array images_;
-  double noise_ = 0;
+  double noise_ = 0, roughness_ = 0;
 };
 
 }  // namespace voxray

@@ -5,6 +5,7 @@
 #include "backend/devices.hpp"
 #include "core/fail.hpp"
 #include "recon/arguments.hpp"
+#include "recon/solve/long_object.hpp"
 #include "recon/solve/problem.hpp"
 
 namespace voxray {
@@ -99,7 +100,10 @@ SolveReport solve(const Projector& projector, ConstArrayView line_integrals, Arr
   wait_for_caller(execution, places);
   const Scene scene = make_scene(projector.geometry(), projector.grid());
   const Sample sample(scene, line_integrals, options.weights);
-  const Layout layout = lay_out(scene, sample, options);
+  const auto adds = [&](Sample::End end) {
+    return !is_planar(scene) && goes_on(end, sample, projector, line_integrals, options, execution);
+  };
+  const Layout layout = lay_out(scene, adds(Sample::End::first_slice), adds(Sample::End::last_slice), options);
   SolveReport report{.subsets = std::ssize(layout.subsets), .added_slices = layout.slices.size() - scene.volume[0]};
   if (report.added_slices > 0 && execution.monitor.note)
     execution.monitor.note(
@@ -115,7 +119,7 @@ SolveReport solve(const Projector& projector, ConstArrayView line_integrals, Arr
                   places, watch);
   Problem problem = load_problem(space, layout, projector, line_integrals, options);
   const double data = moments_of(space.queue(), problem.data, problem.weights).second_sum;
-  const std::unique_ptr<Solver> solver = start_solver(problem, options, sample.noise());
+  const std::unique_ptr<Solver> solver = start_solver(problem, options, sample);
   solver->describe(report);
 
   const auto read = [&](ArrayView to) {
