@@ -155,6 +155,7 @@ TEST_P(Solve, ALongObjectLeavesTheEndSlicesRight) {
   Circular wide = scan(40, {20, 31});
   for (const auto& [geometry, grid] : {std::pair{Geometry::cone(wide), Grid({9, 25, 25}, 1.0, {3, 0, 0})},
                                        {Geometry::cone(wide), Grid({20, 25, 25}, 1.0)},
+                                       {Geometry::cone(wide), Grid({1, 25, 25}, 1.0, {6, 0, 0})},
                                        {Geometry::parallel(scan(40, {20, 31}, 1)), Grid({9, 25, 25}, 1.0)}}) {
     const Array y = project_phantom(rod, geometry);
     const auto error_at_ends = [&](const SolveOptions& options) {

@@ -61,7 +61,7 @@ bool goes_on(Sample::End end, const Sample& sample, const Projector& projector, 
   if (options.extend != Extend::automatic) return options.extend == Extend::always;
   execution.monitor = {.cancelled = execution.monitor.cancelled};
   return sample.passes(end, [&](Index row) -> std::optional<Array> {
-    const Array section({1, projector.grid().shape()[1], projector.grid().shape()[2]});
+    Array section({1, projector.grid().shape()[1], projector.grid().shape()[2]});
     try {
       solve_row(projector, data, options.weights, row, section, execution);
     } catch (const InvalidArgument&) {
@@ -94,18 +94,19 @@ Range seed_ends(const Workspace& space, const Layout& layout, const Projector& p
     const Array seed = space.queue().allocate({1, x.shape[1], x.shape[2]}, x.dtype);
     space.queue().finish();
     solve_row(projector, data, weights, layout.rows.begin + *row, seed, space.execution());
-    // The rays that cross the added slices reach about as far into the grid. Past there the seed fades out.
-    const Index half_way = added + std::min(2 * added, slices * 2 / 5), fade = std::min(2 * added, ceil_div(slices, 5));
+    // The rays that cross the added slices reach about as far into the grid. Past there the seed fades out; in the
+    // middle of a thin grid, into the other end's.
+    const double half_way = static_cast<double>(2 * added + std::min(4 * added, slices)) / 2;
+    const auto fade = static_cast<double>(std::min(2 * added, ceil_div(slices, 5)));
     for (Index depth = 0; depth < x.shape[0]; ++depth) {
-      const double part =
-          std::min(1.0, 0.5 + (static_cast<double>(half_way - depth) - 0.5) / static_cast<double>(fade));
+      const double part = std::min(1.0, 0.5 + (half_way - static_cast<double>(depth) - 0.5) / fade);
       if (part <= 0) break;
       const Index z = last ? x.shape[0] - 1 - depth : depth;
       add_to(space.queue(), x.part(0, {z, z + 1}), part, seed);
     }
-    (last ? between.end : between.begin) += last ? -half_way : half_way;
+    (last ? between.end : between.begin) += std::lround(last ? -half_way : half_way);
   }
-  return between;
+  return between.empty() ? Range{} : between;
 }
 
 }  // namespace voxray
