@@ -79,7 +79,10 @@ Stack stack_of(ConstArrayView array) {
 
 Stack stack_of(const Source& source) {
   if (const auto array = source.array()) return stack_of(*array);
-  return {.shape = source.shape(), .dtype = source.dtype(), .in_memory = source.memory() > 0};
+  return {.shape = source.shape(),
+          .dtype = source.dtype(),
+          .in_memory = source.memory() > 0,
+          .together = source.chunk()[0]};
 }
 
 Stack stack_of(Sink& sink, const Shape& shape, DType dtype) {

@@ -34,7 +34,8 @@ struct Stack {
   bool in_memory = false;
   std::optional<Place> array;  ///< Where it lies, if it is an array.
   bool dense_rows = true;      ///< It has a contiguous last axis and no negative stride.
-  Index alignment = 1;
+  Index alignment = 1;         ///< Of a sink.
+  Index together = 1;          ///< The images in one of a source's chunks.
 
   Index row_bytes() const { return shape[2] * size_of(dtype); }
   Index image_bytes() const { return shape[1] * row_bytes(); }

@@ -5,12 +5,17 @@
 #include <mutex>
 
 #include "core/math.hpp"
-#include "stream/budget.hpp"
 
 namespace voxray {
 namespace {
 
-constexpr Index largest_cache = Index{1} << 30;
+/// Without a cap, this is within the share of free memory that no job plans with.
+Index cache_bytes(Index host_budget) { return std::min(Index{1} << 30, host_budget / 8); }
+
+/// The images in a band. Threads read neighbouring images, so two bands are in use at once.
+Index band_depth(Index cache, Index together, Index bytes_each) {
+  return std::clamp<Index>(cache / 2 / std::max<Index>(bytes_each, 1), 1, together);
+}
 
 class ChunkCache final : public Source {
  public:
@@ -58,8 +63,7 @@ class ChunkCache final : public Source {
 
   /// Null if the image is best read alone.
   std::shared_ptr<Band> band_for(Index image, Range rows) const {
-    // Threads read neighbouring images, so a few bands are in use at once.
-    const Index together = chunk()[0], depth = std::clamp<Index>(bytes_ / 3 / (rows.size() * row_bytes_), 1, together);
+    const Index together = chunk()[0], depth = band_depth(bytes_, together, rows.size() * row_bytes_);
     const Index first = image - image % together % depth;
     const Range images{first, std::min({first + depth, round_up(image + 1, together), shape()[0]})};
     if (images.size() == 1) return nullptr;
@@ -101,9 +105,12 @@ std::shared_ptr<const Source> with_chunk_cache(std::shared_ptr<const Source> sou
   return std::make_shared<ChunkCache>(std::move(source), bytes);
 }
 
+Index times_decoded(const Stack& source, Index rows, const Budget& budget) {
+  return ceil_div(source.together, band_depth(cache_bytes(budget.host), source.together, rows * source.row_bytes()));
+}
+
 void cache_chunks(std::initializer_list<std::shared_ptr<const Source>*> sources, Execution& execution) {
-  // Without a cap, this is within the share of free memory that no job plans with.
-  const Index bytes = std::min(largest_cache, host_budget(execution) / 8);
+  const Index bytes = cache_bytes(host_budget(execution));
   bool used = false;
   for (std::shared_ptr<const Source>* source : sources) {
     if (!*source || (*source)->chunk()[0] == 1) continue;

@@ -8,6 +8,7 @@
 #include "core/fail.hpp"
 #include "core/math.hpp"
 #include "core/text.hpp"
+#include "stream/chunk_cache.hpp"
 #include "stream/pace.hpp"
 
 namespace voxray {
@@ -70,6 +71,11 @@ class Search {
   /// Seconds to move a byte between one end of the job and the device.
   double byte_seconds(const Stack& end) const {
     return !end.in_memory ? file_byte_seconds : end.array == fastest_ ? 0 : pace().host_byte;
+  }
+
+  /// The same for the input, read in bands of so many rows.
+  double read_seconds(Index rows) const {
+    return byte_seconds(work_.input) * real(times_decoded(work_.input, rows, budget_));
   }
 
   /// What a Feed holds while it makes `rows` of `block` images at a time.
@@ -234,10 +240,11 @@ Effort effort_of(const Search& search, const Workload& work, const Scene& scene,
       work.stages.empty() ? 0 : std::max(traffic.staged * scene.columns, traffic.stored * work.input.shape[2]);
   const double views = real(scene.views());
   return {.read = real(traffic.stored * work.input.row_bytes()) * views *
-                  (plan.kept_rows.empty() ? search.byte_seconds(work.input) : pace.host_byte),
-          .compute = real(voxels) * (views + real(runs) * pace.run_views) * pace.update +
-                     real(staged * size) * views * pace.stage_byte +
-                     real(plan.slabs) * (pace.plan + real(runs) * pace.run),
+                  (plan.kept_rows.empty() ? search.read_seconds(plan.rows) : pace.host_byte),
+          .compute =
+              real(voxels) * (views + real(runs) * pace.run_views) * pace.update +
+              real(staged * size) * (views * pace.stage_byte + real(plan.block) / real(plan.slabs) * pace.fresh_byte) +
+              real(plan.slabs) * (pace.plan + real(runs) * pace.run),
           .write = real(count(scene.volume) * size) * search.byte_seconds(work.output),
           .pieces = plan.slabs * runs,
           .parts = plan.slabs,

@@ -34,6 +34,16 @@ TEST(Planner, LeavesArraysOnTheGpuWhole) {
   EXPECT_EQ(cut_projection({.input = there, .output = there}, scene, gpu(70 * gb, 100 * gb)).block, 1024);
 }
 
+TEST(Planner, CutsThinnerSlabsWhereChunksSpanTheViews) {
+  const Geometry geometry = Geometry::parallel({.angles_deg = std::vector<double>(1024), .shape = {1024, 1024}});
+  const Scene scene = make_scene(geometry, Grid({1024, 64, 64}, 1.0));
+  Workload work = disk_to_disk(scene);
+  const Budget budget{{{Place{}, gb}}, gb, 16};
+  const Plan by_view = cut_backprojection(work, scene, budget);
+  work.input.together = 1024;
+  EXPECT_LT(cut_backprojection(work, scene, budget).rows, by_view.rows);
+}
+
 TEST(Planner, CutsALargeHostJobSoThatItsDownloadOverlaps) {
   const Stack here = array({1024, 1024, 1024});
   const Plan plan = cut_backprojection({.input = here, .output = here}, cone_scene(1024, 1024), gpu(70 * gb, 100 * gb));
