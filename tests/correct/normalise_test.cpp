@@ -178,7 +178,10 @@ TEST_P(Normalising, EstimatesTheWhiteLevelFromAirOrFails) {
           EXPECT_NEAR(estimate({rod(0, 0, fill * half, thickest / (2 * fill * half))}, detector, seed), 5000, tolerance)
               << fill << ' ' << thickest;
       const Ellipsoid large = rod(0, 0, 1.5 * half, 0.5 / half);
-      for (const Phantom& phantom : {Phantom{large}, Phantom{large, rod(0.3 * half, 0, 0.1 * half, 3 / half)}})
+      const Phantom tube{rod(0, 0, 1.5 * half, 2.5 / half), rod(0, 0, 1.3 * half, -2.5 / half)};
+      const Phantom huge{rod(0, 0, 3 * half, 0.3 / half)};
+      for (const Phantom& phantom :
+           {Phantom{large}, Phantom{large, rod(0.3 * half, 0, 0.1 * half, 3 / half)}, tube, huge})
         EXPECT_THAT([&] { estimate(phantom, detector, seed); }, throws_with("no air"));
     }
 }

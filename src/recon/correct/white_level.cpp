@@ -1,8 +1,8 @@
-// Air is the brightest part of the images, reaches their sides, and is level. An object that overfills the detector is
-// also brightest at the sides, but is still getting brighter there.
+// Coming in from the side of an image, air is bright and stays level until the object begins. An object that overfills
+// the detector is also brightest at the side, but darkens from the first pixel on.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <ranges>
 
 #include "core/fail.hpp"
 #include "core/statistics.hpp"
@@ -12,61 +12,76 @@
 namespace voxray {
 namespace {
 
-constexpr Index sampled_views = 16, tiles_down = 16, tiles_across = 128;
+constexpr Index sampled_views = 16, tiles_down = 16, tiles_across = 256;
+constexpr double no_counts = -70;  ///< Stands for the logarithm of zero.
 
-/// Two neighbouring tiles, in the logarithm of their counts.
-struct Patch {
-  double level;
-  double outer;         ///< The level of the tile nearer the side.
-  double outward_step;  ///< From the tile nearer the middle of the image to the other.
-  bool at_side;
-};
+/// The logarithms of the counts along a row of tiles, from one side to the other.
+using Line = std::vector<double>;
 
-/// With `width` tiles taken as one. The patches start from both sides, where air is likeliest.
-std::vector<Patch> patches_of(const Array& tiles, Index width) {
-  const Index columns = tiles.shape[2];
-  std::vector<Patch> patches;
-  for (Index row = 0; row < tiles.shape[0] * tiles.shape[1]; ++row)
-    for (Index from_side = 0; 2 * (from_side + width) <= columns; from_side += width)
-      for (const bool left : {true, false}) {
-        const auto mean = [&](Index start) {
-          const float* first = tiles.as<float>() + row * columns + (left ? start : columns - start - width);
-          return std::accumulate(first, first + width, 0.0) / static_cast<double>(width);
-        };
-        const double outer = mean(from_side), inner = mean(from_side + width);
-        if (outer > 0 && inner > 0)
-          patches.push_back(
-              {std::log(outer * inner) / 2, std::log(outer), std::log(outer / inner), from_side <= columns / 8});
-      }
-  return patches;
+std::vector<Line> lines_of(const Array& tiles) {
+  std::vector<Line> lines(tiles.shape[0] * tiles.shape[1], Line(tiles.shape[2]));
+  const float* tile = tiles.as<float>();
+  for (double& level : std::views::join(lines)) {
+    level = *tile > 0 ? std::log(*tile) : no_counts;
+    ++tile;
+  }
+  return lines;
 }
 
-template <class Keep>
-std::vector<double> pick(const std::vector<Patch>& patches, double Patch::* member, const Keep& keep) {
-  std::vector<double> values;
-  for (const Patch& patch : patches)
-    if (keep(patch)) values.push_back(patch.*member);
-  return values;
+/// The standard deviation from tile to tile.
+double roughness(const Line& line) {
+  std::vector<double> bends;
+  for (std::size_t i = 2; i < line.size(); ++i) bends.push_back(line[i] - 2 * line[i - 1] + line[i - 2]);
+  return bends.empty() ? 0 : robust_deviation(bends) / std::sqrt(6.0);
 }
 
-std::optional<double> air_level(const Array& tiles, Index width) {
-  const std::vector<Patch> patches = patches_of(tiles, width);
-  const auto sides = pick(patches, &Patch::level, [](const Patch& patch) { return patch.at_side; });
-  if (sides.empty()) return {};
-  const auto levels = pick(patches, &Patch::level, [](const Patch&) { return true; });
-  const double bright = quantile(levels, 0.99), contrast = bright - quantile(levels, 0.1);
-  if (quantile(sides, 0.98) < bright - 0.3 * contrast - 0.1) return {};
+/// A collimator may darken the outermost eighth.
+double side_level(const Line& line) { return std::ranges::max(line | std::views::take(line.size() / 8 + 1)); }
 
-  const auto steps_above = [&](double level) {
-    return pick(patches, &Patch::outward_step, [&](const Patch& patch) { return patch.level >= level; });
-  };
-  std::vector<double> steps = steps_above(bright - 0.02 * contrast);
-  const double step = quantile(steps, 0.4), chance = 2 / std::sqrt(static_cast<double>(steps.size()));
-  for (double& other : steps) other -= step;
-  const double noise = robust_deviation(steps), dimmest = bright - 0.02 * contrast - 3 * noise;
-  const double slope = (step + chance * noise) * static_cast<double>(tiles.shape[2]) / static_cast<double>(width);
-  if (slope > 1.5 * contrast + 0.05) return {};
-  return std::exp(median(pick(patches, &Patch::outer, [&](const Patch& patch) { return patch.level >= dimmest; })));
+/// The median of the lines that start brightest.
+Line brightest_profile(const std::vector<Line>& lines, double contrast) {
+  std::vector<double> starts, noises, column;
+  for (const Line& line : lines) {
+    starts.push_back(side_level(line));
+    noises.push_back(roughness(line));
+  }
+  const double dimmest = quantile(starts, 0.95) - 0.03 * contrast - 3 * median(noises);
+  Line profile;
+  for (std::size_t i = 0; i < lines[0].size(); ++i) {
+    column.clear();
+    for (std::size_t j = 0; j < lines.size(); ++j)
+      if (starts[j] >= dimmest) column.push_back(lines[j][i]);
+    profile.push_back(median(column));
+  }
+  return profile;
+}
+
+/// The level of the air at the start of a profile. Halfway to a clear fall, air has not begun to fall.
+std::optional<double> leading_air(const Line& profile, double contrast) {
+  const double fall = 0.15 * contrast + 8 * roughness(profile) + 0.002, top = side_level(profile);
+  const auto first = std::ranges::find_if(profile, [&](double level) { return level > top - fall / 2; });
+  const auto edge = std::find_if(first, profile.end(), [&](double level) { return level < *first - fall; });
+  const auto halfway = first + (edge - first) / 2;
+  if (edge != profile.end() && (halfway == first || *first - *halfway > fall / 3)) return {};
+  const double dimmest = *std::max_element(first, halfway + 1) - 0.01 * contrast - 4 * roughness(profile);
+  Line air;
+  std::copy_if(first, halfway + 1, std::back_inserter(air), [&](double level) { return level >= dimmest; });
+  return median(air);
+}
+
+std::optional<double> air_level(std::vector<Line> lines) {
+  Line levels;
+  for (const Line& line : lines) levels.insert(levels.end(), line.begin(), line.end());
+  const double bright = quantile(levels, 0.99), contrast = std::min(bright - quantile(levels, 0.1), 3.0);
+  // The beam may be weaker at the sides, but much more than this is the wall of a hollow object.
+  const double dimmest = std::max(bright - 0.1 - 0.1 * contrast - 2 * roughness(levels), no_counts + 1);
+  std::optional<double> air;
+  for (int side = 0; side < 2; ++side) {
+    const Line profile = brightest_profile(lines, contrast);
+    if (side_level(profile) >= dimmest) air = std::max(air, leading_air(profile, contrast));
+    for (Line& line : lines) std::ranges::reverse(line);
+  }
+  return air ? std::optional(std::exp(*air)) : std::nullopt;
 }
 
 }  // namespace
@@ -76,11 +91,7 @@ double estimate_white_level(const ViewStream& counts, const Execution& execution
   ViewStream sample = select_views(counts, spread_indices(views, sampled_views));
   const PerAxis<Index, 2> tile{std::max<Index>(rows / tiles_down, 1), std::max<Index>(columns / tiles_across, 1)};
   sample.stages.push_back(bin_stage({rows, columns}, tile, false));
-  const Array tiles = gather(sample, {0, sample.shape()[1]}, execution);
-  // Noise needs wide tiles, and a thin margin of air narrow ones.
-  std::optional<double> level;
-  for (Index width = 1; width <= 16 && !level; width *= 2)
-    if (width == 1 || 8 * width <= tiles.shape[2]) level = air_level(tiles, width);
+  const std::optional<double> level = air_level(lines_of(gather(sample, {0, sample.shape()[1]}, execution)));
   require(level.has_value(),
           "there are no flats and no white level, and the images show no air beside the object to estimate one from. "
           "Give flats, or white-level (the counts in the open beam); or set values to transmission or line-integrals "
