@@ -152,6 +152,28 @@ TEST_P(Aligning, LeavesAWellAlignedScanExactlyAsItIs) {
   }
 }
 
+TEST_P(Aligning, TakesNoFlawOfTheDetectorForAnObject) {
+  const Geometry geometry = geometry_of(unaligned(parallel(spread(0, 360, 60))));
+  for (unsigned seed = 1; seed <= 3; ++seed)
+    for (const Index rows : {Index{1}, geometry.rows()}) {
+      const Array photons = noise(geometry.shape(), seed), gains = noise({1, rows, geometry.columns()}, 10 + seed);
+      const Array blank = tabulate(photons.shape, [&](Index k, Index j, Index i) {
+        return 0.01 * (pixel(photons, k, j, i) + pixel(gains, 0, j % rows, i));
+      });
+      EXPECT_FALSE(align(blank, geometry, {}, execution()).found_axis_column) << seed << ' ' << rows;
+    }
+}
+
+TEST_P(Aligning, LooksCloserAtANarrowOverlap) {
+  const Circular truth{spread(0, 360, 180), {24, 64}, 2.0, 300, 600, 5.9};
+  for (unsigned seed = 1; seed <= 3; ++seed) {
+    const Array scan = measure({rod(0, 0, 45, 0.013), {{14, -9, 2}, {4, 4, 4}, 0.04}}, truth, seed);
+    const Alignment found = align(scan, geometry_of(unaligned(truth)), {}, execution());
+    EXPECT_NEAR(*found.geometry.circular()->axis_column, 5.9, 0.2) << seed;
+    EXPECT_EQ(found.geometry.circular()->axis_roll_deg, 0) << seed;
+  }
+}
+
 TEST_P(Aligning, SaysWhenItCannot) {
   const auto warning = [&](const Phantom& phantom, const Circular& scan, unsigned seed) {
     std::string said;

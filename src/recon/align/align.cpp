@@ -15,8 +15,13 @@ namespace {
 
 constexpr ImageShape finest_shape{48, 1024}, finest_mean_shape{192, 1024};
 constexpr Index search_shape[2] = {7, 128}, least_columns = 16, least_rows_for_roll = 6, views_in_mean = 240;
+constexpr Index most_searched_rays = 3600;
 /// Beyond this tilt, opposite rays part too far to be compared.
 constexpr double most_tilt_for_pairs_deg = 4;
+/// The largest standard errors with which a value counts as found.
+constexpr double column_tolerance = 0.3, roll_tolerance_deg = 0.15;
+/// In pixels. It is not worth moving or resampling the images for less.
+constexpr double negligible_shift = 0.04;
 
 /// The views that were read, and which of them face each other. With no pairs, they are one mean image.
 struct Evidence {
@@ -36,13 +41,16 @@ class AxisFinder {
     while (evidence_.levels[coarse_].columns() > search_shape[1]) ++coarse_;
   }
 
+  bool has_pairs() const { return !evidence_.pairing.pairs.empty(); }
+  double lever() const { return lever_; }
+
   /// The best axis at the scale of the search, for one sense of rotation.
   Fit start(double sense) const {
     std::vector<Fit> candidates{{nominal_}};
     if (freedom_.column) {
       Level flat = evidence_.levels[coarse_];
       while (flat.rows() > search_shape[0]) flat = halved(flat, 0);
-      candidates = search_columns(mirror(flat, sense), nominal_.roll);
+      candidates = search_columns(mirror(flat, sense), nominal_.roll, std::min(budget_ / 16, most_searched_rays));
     }
     const Mirror coarse = mirror(evidence_.levels[coarse_], sense);
     Fit best{nominal_};
@@ -82,23 +90,23 @@ class AxisFinder {
     return best;
   }
 
+  /// In columns.
+  double doubt(const Fit& fit) const {
+    return std::hypot(freedom_.column ? fit.error.column : 0,
+                      freedom_.roll ? std::min(fit.error.roll, radians(1)) * lever_ / 2 : 0);
+  }
+
  private:
   Mirror mirror(const Level& level, double sense) const {
-    return evidence_.pairing.pairs.empty() ? Mirror(level, scan_) : Mirror(level, scan_, evidence_.pairing, sense);
+    return has_pairs() ? Mirror(level, scan_, evidence_.pairing, sense) : Mirror(level, scan_);
   }
 
   /// A ball, say, gives a column but no roll.
   Fit fit_level(const Mirror& mirror, Axis from, Index budget) const {
     const Fit fit = refine(mirror, from, freedom_, lever_, budget);
-    const double clear = std::max(radians(0.1), std::abs(fit.axis.roll - nominal_.roll) / 4);
+    const double clear = std::max(radians(0.1), std::abs(fit.axis.roll - nominal_.roll) / 3);
     if (!freedom_.roll || fit.error.roll < std::min(clear, radians(1))) return fit;
     return refine(mirror, {from.column, nominal_.roll}, {freedom_.column, false}, lever_, budget);
-  }
-
-  /// In columns.
-  double doubt(const Fit& fit) const {
-    return std::hypot(freedom_.column ? fit.error.column : 0,
-                      freedom_.roll ? std::min(fit.error.roll, radians(1)) * lever_ / 2 : 0);
   }
 
   const Circular& scan_;
@@ -115,48 +123,98 @@ Index budget_for(const Shape& shape) {
       std::clamp(static_cast<double>(count(shape)) * static_cast<double>(shape[2]) / 4e4, 2e4, 1e5));
 }
 
-std::optional<Evidence> read_evidence(const ViewStream& stream, const Circular& scan, const AlignOptions& options,
-                                      const Execution& execution) {
+/// The views, and what is asked of them.
+struct Question {
+  const ViewStream& stream;
+  const AlignOptions& options;
+  const Execution& execution;
+  Freedom freedom;
+  bool direction;
+};
+
+std::optional<AxisFinder> read_views(const Question& question, const Circular& scan, Effort effort) {
+  const auto& [stream, options, execution, freedom, direction] = question;
+  const Index budget = budget_for(stream.shape()) * effort.times;
+  const auto finder = [&](Level level, Pairing pairing) {
+    return AxisFinder(scan, {pyramid_of(std::move(level)), std::move(pairing)}, question.freedom, budget);
+  };
   const bool tilted = std::abs(scan.axis_tilt_deg) > most_tilt_for_pairs_deg;
   const std::vector<Index> turn = tilted || options.axis_tilt ? even_turn(scan, views_in_mean) : std::vector<Index>{};
-  if (!turn.empty()) return Evidence{pyramid_of(read_mean(stream, turn, finest_mean_shape, options.shifts, execution))};
+  if (!turn.empty()) return finder(read_mean(stream, turn, finest_mean_shape, options.shifts, execution), {});
   if (tilted) return {};
   const Index rows = std::min(scan.shape[0], finest_shape[0]), columns = std::min(scan.shape[1], finest_shape[1]);
-  Pairing pairing =
-      pair_views(scan, columns, static_cast<double>(budget_for(stream.shape())) / static_cast<double>(rows * columns));
+  const Pairing pairing =
+      pair_views(scan, columns, static_cast<double>(budget) / static_cast<double>(rows * columns), effort);
   if (pairing.pairs.empty()) return {};
-  return Evidence{pyramid_of(read_level(stream, pairing.views, finest_shape, options.shifts, execution)),
-                  std::move(pairing)};
+  return finder(read_level(stream, pairing.views, finest_shape, options.shifts, execution), pairing);
+}
+
+struct Answer {
+  std::optional<Fit> fit;
+  Sense sense = Sense::assumed;
+
+  double sign() const { return sense == Sense::reversed ? -1 : 1; }
+};
+
+Answer first_look(const AxisFinder& finder, const Question& question) {
+  Answer answer;
+  Fit start = finder.start(1);
+  if (question.direction && finder.has_pairs()) {
+    start = std::ranges::max(start, finder.start(-1), {}, [](const Fit& fit) { return fit.agreement.score(); });
+    if (start.agreement.beats_noise()) answer.sense = finder.sense(start.axis);
+  }
+  if (question.freedom.column || question.freedom.roll) answer.fit = finder.finish(start.axis, answer.sign());
+  return answer;
+}
+
+/// Noise or a narrow overlap leaves doubt, which more views can settle. Now that the axis is known, they can be chosen
+/// for the rays that both sides of the detector see.
+Answer second_look(Answer answer, const Question& question, const Circular& scan) {
+  const auto [axis, error, agreement] = *answer.fit;
+  const double half = middle(scan.shape[1]), overlap = std::clamp(1 - std::abs(axis.column - half) / half, 0.05, 1.0);
+  const bool sense_open = question.direction && answer.sense == Sense::assumed && overlap < 0.7;
+  const bool axis_open = (question.freedom.column && error.column > column_tolerance / 4) ||
+                         (question.freedom.roll && error.roll > radians(roll_tolerance_deg / 4));
+  const auto finder = sense_open || axis_open ? read_views(question, scan, {3, overlap}) : std::nullopt;
+  if (!finder) return answer;
+  if (sense_open) answer.sense = finder->sense(axis);
+  const auto fit = finder->finish(axis, answer.sign());
+  if (fit && finder->doubt(*fit) < 1.3 * finder->doubt(*answer.fit)) answer.fit = fit;
+  return answer;
 }
 
 /// Takes a found value if it is sure, or surely differs from the nominal one. A difference that is too small to tell
 /// or to matter leaves the nominal value exactly as it is.
-bool adopt(double& value, double found, double error, double tolerance) {
+bool adopt(double& value, double found, double error, double tolerance, double negligible) {
   const double change = std::abs(found - value);
-  if (error > std::max(tolerance, change / 4)) return false;
-  if (change > std::clamp(2.5 * error, tolerance / 8, tolerance / 3)) value = found;
+  if (error > std::max(tolerance, change / 3)) return false;
+  if (change > std::max(std::min(3 * error, 1.5 * tolerance), negligible)) value = found;
   return true;
 }
 
-/// Updates `scan`, and says in `result` what was found.
-void find_axis(Evidence evidence, const Shape& shape, Freedom freedom, bool direction, Circular& scan,
-               Alignment& result) {
-  direction = direction && !evidence.pairing.pairs.empty();
-  const AxisFinder finder(scan, std::move(evidence), freedom, budget_for(shape));
-  Fit start = finder.start(1);
-  if (direction) {
-    start = std::ranges::max(start, finder.start(-1), {}, [](const Fit& fit) { return fit.agreement.score(); });
-    if (start.agreement.is_real()) result.sense = finder.sense(start.axis);
-  }
-  const bool reverse = result.sense == Sense::reversed;
-  if (const auto fit = freedom.column || freedom.roll ? finder.finish(start.axis, reverse ? -1 : 1) : std::nullopt) {
-    result.found_axis_column = adopt(*scan.axis_column, fit->axis.column, fit->error.column, 0.3);
-    result.found_axis_roll = adopt(scan.axis_roll_deg, degrees(fit->axis.roll), degrees(fit->error.roll), 0.15);
+/// Updates `scan`, and says in `result` what was found. False if no views face each other.
+bool find_axis(const Question& question, Circular& scan, Alignment& result) {
+  auto finder = read_views(question, scan, {});
+  if (!finder) return false;
+  Answer answer = first_look(*finder, question);
+  const double negligible_roll = std::min(degrees(negligible_shift / finder->lever()), roll_tolerance_deg / 2);
+  const bool paired = finder->has_pairs();
+  finder.reset();
+  // Perhaps the sides overlap only in a narrow strip, which most of those views did not show.
+  if (!answer.fit && paired && question.freedom.column)
+    if (const auto closer = read_views(question, scan, {3, 0.3})) answer = first_look(*closer, question);
+  if (answer.fit && paired) answer = second_look(answer, question, scan);
+  if (const auto& fit = answer.fit) {
+    result.found_axis_column =
+        adopt(*scan.axis_column, fit->axis.column, fit->error.column, column_tolerance, negligible_shift);
+    result.found_axis_roll = adopt(scan.axis_roll_deg, degrees(fit->axis.roll), degrees(fit->error.roll),
+                                   roll_tolerance_deg, negligible_roll);
   }
   // Without an axis, the sense was judged on the wrong columns.
-  if (freedom.column && !result.found_axis_column) result.sense = Sense::assumed;
+  if (result.found_axis_column || !question.freedom.column) result.sense = answer.sense;
   if (result.sense == Sense::reversed)
     for (double& angle : scan.angles_deg) angle = 0 - angle;
+  return true;
 }
 
 void check(const Shape& shape, const Geometry& geometry, const AlignOptions& options) {
@@ -181,15 +239,12 @@ Alignment align(const ViewStream& line_integrals, const Geometry& geometry, cons
 
   Alignment result{geometry};
   std::string_view obstacle = "the images have too little structure";
-  if ((freedom.column || freedom.roll || direction) && geometry.columns() >= least_columns) {
-    if (auto evidence = read_evidence(line_integrals, scan, options, execution))
-      find_axis(std::move(*evidence), geometry.shape(), freedom, direction, scan, result);
-    else
-      obstacle = "no views face each other";
-  }
+  if ((freedom.column || freedom.roll || direction) && geometry.columns() >= least_columns &&
+      !find_axis({line_integrals, options, execution, freedom, direction}, scan, result))
+    obstacle = "no views face each other";
   if (options.axis_tilt) {
     const std::optional<double> tilt = find_tilt(line_integrals, rebuilt(), options.shifts, execution);
-    result.found_axis_tilt = tilt && adopt(scan.axis_tilt_deg, *tilt, 0, 0.15);
+    result.found_axis_tilt = tilt && adopt(scan.axis_tilt_deg, *tilt, 0, roll_tolerance_deg, 0.02);
   }
   result.geometry = rebuilt();
 

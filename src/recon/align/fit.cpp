@@ -8,7 +8,7 @@
 namespace voxray {
 namespace {
 
-constexpr Index search_budget = 1200, candidates = 3;
+constexpr Index candidates = 3;
 constexpr int most_steps = 8;
 /// Matches this close, in a level's pixels, share their noise.
 constexpr int noise_length = 4;
@@ -28,6 +28,25 @@ Agreement agreement_of(const Matches& matches) {
     product += 2.0 * match.trust * match.front * match.back;
   }
   return energy_squared > 0 ? Agreement{product / energy, energy * energy / energy_squared} : Agreement{};
+}
+
+/// A flaw of the detector is in every view, and a stripe in every row too, so each counts once however often it is
+/// compared. With `rows` of 1 this gives the number of matches that remain if stripes do, and otherwise if pixels do.
+double distinct_samples(const Matches& matches, Index rows, Index columns) {
+  struct Cell {
+    float trust = 0, front = 0, back = 0;
+  };
+  const Index width = columns + 3;
+  std::vector<Cell> cells(rows * width);
+  double energy = 0, fixed_squared = 0;
+  for (const Match& match : std::views::join(matches)) {
+    Cell& cell = cells[(rows > 1 ? match.row : 0) * width + width / 2 + match.distance];
+    cell = {cell.trust + match.trust, cell.front + match.trust * match.front, cell.back + match.trust * match.back};
+    energy += match.trust * (squared(match.front) + squared(match.back));
+  }
+  for (const Cell& cell : cells)
+    if (cell.trust > 0) fixed_squared += squared((squared(cell.front) + squared(cell.back)) / cell.trust);
+  return fixed_squared > 0 ? squared(energy) / fixed_squared : HUGE_VAL;
 }
 
 /// Cauchy's weight: a mismatch well above the usual one is a bad pixel or a flaw of the model, and counts for little.
@@ -92,7 +111,7 @@ struct Equations {
       const double weight = weight_of(match, inverse_scale);
       sum.add(weight, match.sum);
       noise.add(weight, match.noise);
-      Vector& pull = pulls[match.distance / noise_length];
+      Vector& pull = pulls[std::abs(match.distance) / noise_length];
       pull[0] += weight * match.mismatch * match.sum.column;
       pull[1] += weight * match.mismatch * match.sum.roll;
     }
@@ -129,11 +148,11 @@ double mean_mismatch(const std::vector<Match>& matches) {
 
 }  // namespace
 
-std::vector<Fit> search_columns(const Mirror& mirror, double roll) {
+std::vector<Fit> search_columns(const Mirror& mirror, double roll, Index budget) {
   std::vector<Fit> all(mirror.level().columns()), peaks;
   parallel_for(std::ssize(all), [&](Index column) {
     all[column].axis = {mirror.level().to_detector(1, static_cast<double>(column)), roll};
-    all[column].agreement = agreement_of(mirror.compare(all[column].axis, search_budget));
+    all[column].agreement = agreement_of(mirror.compare(all[column].axis, budget));
   });
   const auto score = [](const Fit& fit) { return fit.agreement.score(); };
   for (Index i = 1; i + 1 < std::ssize(all); ++i)
@@ -147,17 +166,21 @@ std::vector<Fit> search_columns(const Mirror& mirror, double roll) {
 Fit refine(const Mirror& mirror, Axis start, Freedom freedom, double lever, Index budget) {
   const double pixel = mirror.level().bin[1];
   Fit fit{start};
+  Matches matches;
   for (int count = 0; count < most_steps; ++count) {
-    const Matches matches = mirror.compare(fit.axis, budget);
+    matches = mirror.compare(fit.axis, budget);
     const Equations equations(matches, mirror.level().columns());
     const Vector step = equations.step(freedom);
     const double length = std::max(std::abs(step[0]), std::abs(step[1]) * lever / 2) / pixel;
     const double share = length > 1 ? 1 / length : 1;
-    fit = {{fit.axis.column + share * step[0], fit.axis.roll + share * step[1]},
-           equations.error(freedom, pixel),
-           agreement_of(matches)};
+    fit = {{fit.axis.column + share * step[0], fit.axis.roll + share * step[1]}, equations.error(freedom, pixel)};
     if (length < 0.005) break;
   }
+  fit.agreement = agreement_of(matches);
+  fit.agreement.distinct = fit.agreement.samples;
+  for (const Index rows : {Index{1}, mirror.level().rows()})
+    fit.agreement.distinct =
+        std::min(fit.agreement.distinct, distinct_samples(matches, rows, mirror.level().columns()));
   return fit;
 }
 

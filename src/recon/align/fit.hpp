@@ -11,20 +11,22 @@ namespace voxray {
 /// How well the two sides agree.
 struct Agreement {
   double correlation = 0;
-  double samples = 0;  ///< How many matches that rests on.
+  double samples = 0;   ///< How many matches that rests on.
+  double distinct = 0;  ///< The same, if what stands still on the detector counts once.
 
   /// Ranks axes at which different parts of the detector overlap.
   double score() const { return std::atanh(std::clamp(correlation, -0.99, 0.99)) * std::pow(samples, 0.25); }
-  /// Whether chance is ruled out.
-  bool is_real() const {
-    return correlation > 0.2 && std::atanh(std::min(correlation, 0.999)) * std::sqrt(samples) > 10;
-  }
+  /// Fisher's z, had there been this many independent matches.
+  double significance(double count) const { return std::atanh(std::min(correlation, 0.9999)) * std::sqrt(count); }
+  bool beats_noise() const { return correlation > 0.2 && significance(samples) > 9; }
+  /// Whether flaws of the detector are ruled out too. The best of many axes mirrors them, but only weakly.
+  bool is_real() const { return beats_noise() && significance(distinct) > 5 + 8 * (1 - correlation); }
 };
 
 struct Fit {
   Axis axis;
   Axis error{HUGE_VAL, HUGE_VAL};  ///< Standard errors; infinite for what was held fixed or is not determined.
-  Agreement agreement;
+  Agreement agreement{};
 };
 
 /// Which parts of the axis may move.
@@ -33,7 +35,7 @@ struct Freedom {
 };
 
 /// The few columns, anywhere on the detector, about which the level best mirrors itself; the best first.
-std::vector<Fit> search_columns(const Mirror& mirror, double roll);
+std::vector<Fit> search_columns(const Mirror& mirror, double roll, Index budget);
 
 /// Robust Newton steps from an axis that is right to a pixel or so of the level. `lever` is the number of detector
 /// columns by which a radian of roll moves the corners.

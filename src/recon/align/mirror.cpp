@@ -192,7 +192,8 @@ std::vector<Match> Mirror::match(const Strip& strip, Range sheets, Axis axis) co
                         strip.sheets[sheets.begin + k].trust,
                         sensitivity(sum),
                         sensitivity(difference),
-                        static_cast<int>(std::abs(x))};
+                        static_cast<int>(j),
+                        static_cast<int>(x)};
       if (std::isfinite(match.sum.roll + match.mismatch + match.trust)) matches.push_back(match);
     }
   }

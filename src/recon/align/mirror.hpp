@@ -27,7 +27,7 @@ struct Match {
   float trust;        ///< The inverse of the noise's gain.
   Sensitivity sum;    ///< Of the mismatch, which goes by the sum of the two sides.
   Sensitivity noise;  ///< The same from their difference, which holds as much noise and no object.
-  int distance;       ///< From the axis, in the level's pixels.
+  int row, distance;  ///< In the level's pixels. The distance is the front ray's from the axis, with its sign.
 };
 
 /// For each pair, its matches.

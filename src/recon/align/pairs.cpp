@@ -130,14 +130,15 @@ double half_fan(const Circular& scan) {
   return scan.detector == Detector::arc ? ratio : std::atan(ratio);
 }
 
-Pairing pair_views(const Circular& scan, Index columns, double wanted_widths) {
+Pairing pair_views(const Circular& scan, Index columns, double wanted_widths, Effort effort) {
   const Circle circle(scan.angles_deg);
   if (circle.size() < 8) return {};
-  const double fan = 2 * half_fan(scan), gap = quantile(circle.gaps(), 0.75);
+  const double fan = 2 * half_fan(scan) * effort.overlap, gap = quantile(circle.gaps(), 0.75);
   const double step = gap * std::max(1.0, std::floor(pi / static_cast<double>(columns) / gap));
   // A pair holds opposite rays over two steps of the fan.
-  const double pairs_needed = wanted_widths * std::max(1.0, fan / (2 * step));
-  const auto chosen = static_cast<Index>(std::clamp<double>(pairs_needed, 6, most_chosen_pairs));
+  const double pairs_needed = wanted_widths / effort.overlap * std::max(1.0, fan / (2 * step));
+  const auto chosen =
+      static_cast<Index>(std::clamp(pairs_needed, 6.0, static_cast<double>(most_chosen_pairs * effort.times)));
 
   std::vector<Pair> pairs;
   for (Index k = 0; k < 2 * chosen && std::ssize(pairs) < chosen; ++k) {

@@ -25,13 +25,19 @@ struct Pairing {
   double step = 0;          ///< The usual angle between the views of a triple.
 };
 
+/// How hard to look.
+struct Effort {
+  Index times = 1;     ///< The usual number of views and rays.
+  double overlap = 1;  ///< The part of the detector whose opposite rays are on it too.
+};
+
 /// The angle, in radians, from the middle of the detector to its side; zero in a parallel beam.
 double half_fan(const Circular& scan);
 
 /// Pairs that hold opposite rays in about `wanted_widths` times the detector's columns, or as many as there are. They
 /// serve both senses of rotation. Features move by a pixel or two between the views of a triple, on a detector binned
 /// to `columns`.
-Pairing pair_views(const Circular& scan, Index columns, double wanted_widths);
+Pairing pair_views(const Circular& scan, Index columns, double wanted_widths, Effort effort);
 
 /// The views nearest to at most `wanted` even steps round a full turn; none if the scan leaves out a part of the turn.
 std::vector<Index> even_turn(const Circular& scan, Index wanted);

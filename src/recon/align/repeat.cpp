@@ -26,7 +26,7 @@ bool last_view_repeats_first(const ViewStream& line_integrals, const Execution& 
   const auto repeats = [](const Level& level) {
     // Five standard deviations of what noise alone does to the ratio of two distances.
     const Index pixels = level.rows() * level.columns();
-    const double clear = std::min(0.5, std::exp(-15 / std::sqrt(static_cast<double>(pixels))));
+    const double clear = std::min(0.7, std::exp(-15 / std::sqrt(static_cast<double>(pixels))));
     const double step = std::min(distance(level, 0, 1), distance(level, 2, 3));
     return step > 1e-11 * static_cast<double>(pixels) && distance(level, 0, 3) < clear * step;
   };
