@@ -121,4 +121,4 @@ AWKWARD = [
         Workload("64-parallel-slices", (256, 256), 360, (256,), cone=False, batch=(64,)),
     )
     for operation in ("backproject", "fbp", "project", "adjoint")
-] + [Row(method, CONE_256) for method in SOLVERS]
+] + [Row(method, CONE_256, host=True) for method in SOLVERS]

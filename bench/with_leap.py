@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import torch
 from leapctype import tomographicModels
 
 from rows import ITERATIONS, SUBSETS, Row, Workload
@@ -45,6 +46,9 @@ def prepare(row: Row, data: Any, out: Any) -> Callable[[], object] | None:
     model.set_projector("VD" if row.operation in ("backproject", "fbp") else "SF")
     if row.operation in ("sart", "mlem"):
         solver = model.SART if row.operation == "sart" else model.OSEM
-        return lambda: solver(views, volume.fill_(1), ITERATIONS, SUBSETS)
+        # Its solvers are fastest on tensors that lie on the GPU.
+        return lambda: solver(
+            torch.from_numpy(views).cuda(), torch.ones(volume.shape, device="cuda"), ITERATIONS, SUBSETS
+        ).cpu()
     call = {"fbp": model.FBP, "project": model.project}.get(row.operation, model.backproject)
     return lambda: call(views, volume)

@@ -17,7 +17,8 @@ def _call(operation: str, geometry: vx.Geometry, grid: vx.Grid) -> Callable[...,
     projector = vx.Projector(geometry, grid, adjoint="fast" if operation == "sirt" else "exact")
     if operation in SOLVERS:
         subsets = SUBSETS if operation in ("sart", "mlem") else None
-        return lambda data, out=None: vx.solve(projector, data, operation, ITERATIONS, subsets=subsets, out=out)
+        options: dict[str, Any] = {"subsets": subsets, "extend": "never"}  # The peers add no slices for a long object.
+        return lambda data, out=None: vx.solve(projector, data, operation, ITERATIONS, out=out, **options)
     return projector if operation == "project" else projector.T
 
 

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <sstream>
 
 #include "backend/cuda/module.hpp"
@@ -76,6 +77,24 @@ Device& device_named(const std::string& name) {
   fail_for_lack_of(name);
 }
 
+/// Of several GPUs, those that start and that others have not filled. Slabs are cut to fit the fullest.
+std::vector<Device*> gpus_with_room() {
+  std::vector<Device*> gpus;
+  for (const auto& gpu : survey().gpus) gpus.push_back(gpu.get());
+  if (gpus.size() < 2) return gpus;
+  std::map<const Device*, Index> free;
+  Index most = 0;
+  for (const Device* gpu : gpus) {
+    try {
+      most = std::max(most, free[gpu] = gpu->free_memory());
+    } catch (const Error&) {
+      free[gpu] = 0;  // If all fail, the job meets the reason again.
+    }
+  }
+  std::erase_if(gpus, [&](const Device* gpu) { return free[gpu] < most / 4; });
+  return gpus;
+}
+
 }  // namespace
 
 Device& device_at(Place place) { return device_named(place.is_host() ? "cpu" : describe(place)); }
@@ -83,7 +102,7 @@ Device& device_at(Place place) { return device_named(place.is_host() ? "cpu" : d
 std::vector<Device*> open_devices(const Execution& execution) {
   std::vector<Device*> chosen;
   if (execution.device == "auto") {
-    for (const auto& gpu : survey().gpus) chosen.push_back(gpu.get());
+    chosen = gpus_with_room();
     if (!chosen.empty()) return chosen;
     if (!survey().problem.empty() && execution.monitor.warn)
       execution.monitor.warn("a GPU is present but cannot be used, so the CPU does the work: " + survey().problem);
@@ -107,7 +126,8 @@ std::vector<Device*> open_devices(const Execution& execution, std::span<const Pl
   }
   if (gpu.is_host()) return open_devices(execution);
   Device* holder = &device_at(gpu);
-  require(execution.device == "cuda" || std::ranges::count(open_devices(execution), holder) > 0,
+  require(execution.device == "auto" || execution.device == "cuda" ||
+              std::ranges::count(open_devices(execution), holder) > 0,
           "device is \"{}\", but an array lies on {}; move the array or leave the device out", execution.device,
           describe(gpu));
   return {holder};

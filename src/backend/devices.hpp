@@ -13,8 +13,8 @@ Device& cpu_device();
 /// The device whose own memory is at `place`.
 Device& device_at(Place place);
 
-/// The devices that `execution` names, repeats included. "auto" is every usable GPU, strongest first, or else the CPU,
-/// with a warning if a GPU is present but unusable.
+/// The devices that `execution` names, repeats included. "auto" is every usable GPU with room, strongest first, or else
+/// the CPU, with a warning if a GPU is present but unusable.
 std::vector<Device*> open_devices(const Execution& execution);
 
 /// The devices for work on arrays at these places: the GPU that holds any of them, or else `open_devices`. Throws

@@ -97,8 +97,8 @@ class BulkCopies {
   __device__ void copy([[maybe_unused]] int turn, [[maybe_unused]] unsigned to, [[maybe_unused]] const CUtensorMap& box,
                        [[maybe_unused]] int3 corner) const {
     VOXRAY_BULK_ASM(
-        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4}], [%5];" ::
-            "r"(to),
+        "cp.async.bulk.tensor.3d.shared::cta.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(
+            to),
         "l"(&box), "r"(2 * corner.x), "r"(corner.y), "r"(corner.z), "r"(barrier(turn)) : "memory");
   }
 

@@ -128,7 +128,7 @@ __global__ void __launch_bounds__(brick_threads) planar_kernel(const __grid_cons
   constexpr float half_width = (N * brick_width - 1) / 2.F;
   const int2 corner = make_int2(blockIdx.x * N * brick_width, blockIdx.y * N * brick_width), mine = place_in_brick();
   const Vec3 middle{corner.x + half_width, corner.y + half_width, 0};
-  float sum[N * N] = {};
+  float total[N * N] = {};
   const float2* row = job.packed;
   for (int first = 0; first < job.views; first += brick_threads) {
     const int count = min(job.views - first, brick_threads);
@@ -136,6 +136,7 @@ __global__ void __launch_bounds__(brick_threads) planar_kernel(const __grid_cons
     if (threadIdx.x < count)
       views[threadIdx.x] = square_view<Method>(job, job.poses[first + threadIdx.x], middle, half_width);
     __syncthreads();
+    float sum[N * N] = {};  // Apart from the total, so that rounding does not build up over many views.
 #pragma unroll(N == 1 ? 8 : 2)
     for (int k = 0; k < count; ++k, row += job.columns + 2) {
       const SquareView view = views[k];
@@ -150,11 +151,13 @@ __global__ void __launch_bounds__(brick_threads) planar_kernel(const __grid_cons
       }
       Method::add(sum, job, view, row, across, depth);
     }
+#pragma unroll
+    for (int i = 0; i < N * N; ++i) total[i] += sum[i];
   }
 #pragma unroll
   for (int i = 0; i < N * N; ++i) {
     const int x = corner.x + mine.x + i % N * brick_width, y = corner.y + mine.y + i / N * brick_width;
-    if (x < job.slice.columns && y < job.slice.rows) job.slice(0, y, x) = sum[i] + (job.add ? job.slice(0, y, x) : 0);
+    if (x < job.slice.columns && y < job.slice.rows) job.slice(0, y, x) = total[i] + (job.add ? job.slice(0, y, x) : 0);
   }
 }
 
