@@ -70,7 +70,7 @@ struct SolveReport {
   /// |Ax - y| / |y|, weighted, as each iteration met it.
   std::vector<double> residuals;
   Index subsets = 1;
-  double tv_weight = 0;
+  double tv_weight = 0;    ///< That of the last iteration.
   Index added_slices = 0;  ///< Beyond the grid's two ends together.
 };
 

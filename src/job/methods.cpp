@@ -43,16 +43,17 @@ SolveOptions solve_options(const Choices& choices) {
 }
 
 void report_solution(const SolveReport& report, Choices& choices, Facts& facts) {
-  const auto settle = [&](std::string_view name, double value) {
-    if (!choices.number(name)) choices.settle_numbers(name, {value}, "chosen by the solver");
-    report_setting(choices, name, facts);
+  const auto settle = [&](Choices& in, std::string_view name, double value) {
+    if (!in.number(name)) in.settle_numbers(name, {value}, "chosen by the solver");
+    report_setting(in, name, facts);
   };
   report_setting(choices, "method", facts);
   facts.set("residuals", report.residuals);
   if (report.residuals.empty()) return;
-  settle("iterations", report.residuals.size());
-  if (choices.is("method", "sart") || choices.is("method", "mlem")) settle("subsets", report.subsets);
-  if (choices.is("method", "tv")) settle("tv_weight", report.tv_weight);
+  settle(choices, "iterations", report.residuals.size());
+  if (choices.is("method", "sart") || choices.is("method", "mlem")) settle(choices, "subsets", report.subsets);
+  // The default weight changes on the way, so only "auto" repeats the run: the last weight is shown, and not saved.
+  if (Choices shown = choices; choices.is("method", "tv")) settle(shown, "tv_weight", report.tv_weight);
   facts.line("residual", fmt::format("{:.4g} after {} iterations", report.residuals.back(), report.residuals.size()));
 }
 

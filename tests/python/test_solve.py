@@ -1,5 +1,7 @@
 """The Python face of the solvers. Their mathematics is tested in C++."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -22,6 +24,33 @@ def test_each_method_reaches_the_phantom(method, problem):
     volume, report = vx.solve(projector, y, method=method, iterations=200, return_report=True)
     assert error(volume, truth) < 0.05
     assert report.residuals[-1] < report.residuals[0] / 10
+
+
+def test_tv_keeps_a_thin_shell_and_reports_the_weight_it_ends_with(device):
+    geometry = vx.Geometry.cone(np.arange(20) * 18.0, (36, 44), source_to_axis=96, source_to_detector=192, pixel=2.0)
+    grid = vx.Grid((32, 32, 32), 1.0)
+    z, y, x = np.mgrid[-15.5:16, -15.5:16, -15.5:16]
+    radius = np.sqrt((z / 12) ** 2 + (y / 14) ** 2 + (x / 11) ** 2)
+    truth = np.select([radius < 0.88, radius < 1], [0.004, 0.02]).astype(np.float32)
+    projector = vx.Projector(geometry, grid, device=device)
+    data = projector(truth)
+    data += np.random.default_rng(0).normal(0, 0.01 * data.max(), data.shape)
+    volume, report = vx.solve(projector, data, "tv", return_report=True)
+    assert error(volume, truth) < error(vx.fbp(data, geometry, grid), truth) / 2
+    assert error(volume, vx.solve(projector, data, "tv", tv_weight=report.tv_weight)) < 0.05
+
+
+def test_laminography_of_a_sample_thicker_than_the_grid_names_the_remedy(device):
+    geometry = vx.Geometry.parallel(np.arange(30) * 12.0, (36, 44), pixel=1.0, axis_tilt_deg=30)
+    projector = vx.Projector(geometry, vx.Grid((8, 32, 32), 1.0), device=device)
+    ball = [vx.Ellipsoid((0, 0, 0), 10, 0.02)]
+    truth, data = vx.voxelize(ball, projector.grid), vx.project_phantom(ball, geometry)
+    with pytest.warns(vx.VoxrayWarning, match="thicker or wider than the grid.*extend"):
+        vx.solve(projector, data)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", vx.VoxrayWarning)
+        vx.solve(projector, projector(truth))
+        assert error(vx.solve(projector, data, extend="always"), truth) < 0.25
 
 
 def test_a_batch_is_solved_item_by_item(problem):

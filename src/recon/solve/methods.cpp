@@ -233,7 +233,14 @@ class TotalVariation final : public Base<T> {
     mean_curvature_ = rays.second_sum > 0 ? rays.second_sum / voxels : 1;
     // The noise, as back-projection brings it to one voxel, whose weights have a norm of about sqrt(side * their sum).
     const double mean_weight = rays.sum > 0 ? rays.sum / queue.reduce(lengths.shape, Moments<T>{lengths}).sum : 0;
-    weight_ = weight.value_or(weight_per_noise * noise * std::sqrt(mean_weight * this->side() * rays.sum / voxels));
+    const double per_noise = problem.x.shape[0] > 1 ? weight_per_noise_3d : weight_per_noise_2d;
+    weight_ = weight.value_or(per_noise * noise * std::sqrt(mean_weight * this->side() * rays.sum / voxels));
+    if (!weight) {
+      full_weight_ = weight_;
+      noise_misfit_ = noise * noise *
+                      (problem.weights.data ? queue.reduce(lengths.shape, Moments<T>{weights}).sum
+                                            : static_cast<double>(count(lengths.shape)));
+    }
     queue.map(lengths.shape, Multiply<T>{lengths, lengths, weights});
     problem.space.backproject(lengths, problem.space.all_views(), curvature_);
     convert(queue, ahead_, problem.x);
@@ -250,6 +257,7 @@ class TotalVariation final : public Base<T> {
     this->project(ahead_, all);
     const RelaxResidual<T> relax{this->fit(all), dual_, static_cast<T>(data_step / (1 + data_step))};
     const double misfit = this->queue.reduce(dual_.shape, relax).sum;
+    follow_residual(misfit);
     this->queue.map(ahead_.shape,
                     AscendField<T>{field, ahead_, static_cast<T>(field_share / (4 * dot(per, per))),
                                    static_cast<T>(std::min<double>(1 / weight_, std::numeric_limits<T>::max()))});
@@ -263,13 +271,24 @@ class TotalVariation final : public Base<T> {
   void describe(SolveReport& report) const override { report.tv_weight = weight_; }
 
  private:
-  // These gave the least error on 2-D and 3-D phantoms from 20 views, with 0.5% to 6% of noise. Only the first changes
-  // what the method converges to.
-  static constexpr double weight_per_noise = 0.7, shrinking = 0.4, least_data_step = 0.02, field_balance = 0.7;
+  /// The data's roughness overstates the noise by the edges that voxels can fit; the residual does not. So the default
+  /// weight follows it, as in the square-root lasso (Belloni et al., Biometrika 98, 2011), and then holds still.
+  void follow_residual(double misfit) {
+    if (noise_misfit_ > 0 && done_ <= iterations_to_settle)
+      weight_ = full_weight_ * std::clamp(std::sqrt(misfit / noise_misfit_), least_weight_part, 1.0);
+  }
+
+  // These gave the least error on 2-D and 3-D phantoms from 20 views, with 0.5% to 5% of noise. Those of the last line
+  // change only how fast the method converges.
+  static constexpr double weight_per_noise_2d = 0.9, weight_per_noise_3d = 0.56, least_weight_part = 0.25;
+  static constexpr Index iterations_to_settle = 60;
+  static constexpr double shrinking = 0.4, least_data_step = 0.02, field_balance = 0.7;
 
   Array ahead_, curvature_, dual_;
   std::array<Array, 3> parts_;
   double weight_ = 0, mean_curvature_ = 0;
+  double full_weight_ = 0,
+         noise_misfit_ = 0;  ///< The default weight at that misfit or more. Zero if a weight is given.
   Index done_ = 0;
 };
 

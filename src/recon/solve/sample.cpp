@@ -148,7 +148,8 @@ class Prism {
   double weights_ = 0, at_stake_ = 0, met_ = 0, misfit_ = 0;
 };
 
-/// In laminography every ray leaves through the grid's ends, and the sample lies between them.
+}  // namespace
+
 bool is_laminography(const Scene& scene) {
   double rise = 0;
   for (const Pose& pose : scene.poses)
@@ -156,8 +157,6 @@ bool is_laminography(const Scene& scene) {
         unit(ray_through(pose, scene.optics, middle(scene.rows), middle(scene.columns)).along * scene.voxel).z);
   return rise > std::sin(radians(15)) * static_cast<double>(scene.views());
 }
-
-}  // namespace
 
 Sample::Sample(const Scene& scene, ConstArrayView data, const std::optional<ConstArrayView>& weights)
     : some_(with_views(scene, {})) {

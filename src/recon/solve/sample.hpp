@@ -8,6 +8,9 @@
 
 namespace voxray {
 
+/// In laminography every ray leaves through the grid's ends, and the sample should lie between them.
+bool is_laminography(const Scene& scene);
+
 class Sample {
  public:
   /// The arrays may lie anywhere. Rays of no weight are left out.

@@ -4,6 +4,7 @@
 
 #include "backend/devices.hpp"
 #include "core/fail.hpp"
+#include "core/math.hpp"
 #include "recon/arguments.hpp"
 #include "recon/solve/long_object.hpp"
 #include "recon/solve/problem.hpp"
@@ -91,6 +92,25 @@ Tally moments_of(Queue& queue, ConstArrayView array, const Array& weights = {}) 
                    [&]<class T>(T) { return queue.reduce(array.shape, Moments<T>{array, span_or_ones<T>(weights)}); });
 }
 
+/// Matter beyond the grid piles up in the end slices. In laminography, slices for all that the rays cross would
+/// outnumber the grid's many times and blur a sample that fits, so the thickness is the user's to give.
+void warn_of_thick_sample(Queue& queue, ConstArrayView x, const Monitor& monitor) {
+  const Index slices = x.shape[0];
+  if (slices < 3 || !monitor.warn) return;
+  const auto brightness = [&](Range part) {
+    return std::sqrt(moments_of(queue, x.part(0, part)).second_sum / static_cast<double>(part.size()));
+  };
+  const Index quarter = ceil_div(slices, 4);
+  const double ends = std::max(brightness({0, 1}), brightness({slices - 1, slices}));
+  const double middle = brightness({quarter, slices - quarter});
+  if (middle > 0 && ends > 1.8 * middle)
+    monitor.warn(
+        fmt::format("an end slice is {:.1f} times as bright as the middle ones, so the sample is probably thicker or "
+                    "wider than the grid. "
+                    "Enlarge the grid to hold it or, if it is only thicker, set extend to always",
+                    ends / middle));
+}
+
 }  // namespace
 
 SolveReport solve(const Projector& projector, ConstArrayView line_integrals, ArrayView volume,
@@ -120,7 +140,6 @@ SolveReport solve(const Projector& projector, ConstArrayView line_integrals, Arr
   Problem problem = load_problem(space, layout, projector, line_integrals, options);
   const double data = moments_of(space.queue(), problem.data, problem.weights).second_sum;
   const std::unique_ptr<Solver> solver = start_solver(problem, options, sample);
-  solver->describe(report);
 
   const auto read = [&](ArrayView to) {
     require_volume("the array to read into", to, projector.grid());
@@ -136,6 +155,9 @@ SolveReport solve(const Projector& projector, ConstArrayView line_integrals, Arr
   }
   if (!std::isfinite(moments_of(space.queue(), problem.x).sum))
     fail_to_converge(options.method, std::ssize(report.residuals), NAN);
+  solver->describe(report);
+  if (options.extend == Extend::automatic && is_laminography(scene))
+    warn_of_thick_sample(space.queue(), problem.x, execution.monitor);
   read(volume);
   watch.finish();
   return report;
