@@ -5,6 +5,7 @@
 
 #include "core/fail.hpp"
 #include "core/math.hpp"
+#include "geometry/conversions/motion.hpp"
 #include "voxray/conversions.hpp"
 #include "voxray/sweep.hpp"
 
@@ -47,12 +48,10 @@ Trial with_ufo_parameter(const Trial& base, std::string_view name, double value)
   else
     ufo[name] = value;
   const Setup setup = from_ufo(ufo);
-  const Axes &turn = setup.grid.axes(), &axes = base.grid.axes();
-  const auto turned = [&](Vec3 v) { return v.x * turn.x + v.y * turn.y + v.z * turn.z; };
+  const Axes& turn = setup.grid.axes();
   const auto [z, y, x] = base.grid.center();
-  const Vec3 center = turned({x, y, z});
-  const Grid grid(base.grid.shape(), base.grid.voxel(), {center.z, center.y, center.x},
-                  {turned(axes.x), turned(axes.y), turned(axes.z)});
+  const Vec3 center = turn * Vec3{x, y, z};
+  const Grid grid(base.grid.shape(), base.grid.voxel(), {center.z, center.y, center.x}, turn * base.grid.axes());
   return {name.starts_with("volume") ? base.geometry : setup.geometry, grid, base.options};
 }
 
