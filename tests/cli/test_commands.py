@@ -63,14 +63,29 @@ def test_info_names_the_weighting(voxray, scan, words, name):
     assert voxray.json("info", scan, *words.split())["weighting"] == name
 
 
-def test_shifts_are_undone(voxray, counts, geometry, scan, difference, tmp_path):
+@pytest.fixture
+def shifts(counts, tmp_path):
+    """How far each view of drifted.npy has moved, in rows and columns."""
     shifts = np.random.default_rng(0).integers(-1, 2, (90, 2))
     np.save(tmp_path / "drifted.npy", [np.roll(image, by, (0, 1)) for image, by in zip(counts, shifts, strict=True)])
+    return shifts
+
+
+def test_shifts_are_undone(voxray, shifts, geometry, scan, difference, tmp_path):
     np.savetxt(tmp_path / "shifts.txt", shifts)
     flags = ["--size", "5,40,40", "--voxel", 0.1]
     want = voxray.volume(scan, *flags)
     assert difference(voxray.volume("drifted.npy", "--shifts", "shifts.txt", *geometry, *flags), want) < 0.01
     assert difference(voxray.volume("drifted.npy", *geometry, *flags), want) > 0.03
+
+
+def test_ufos_parameters_may_vary_by_view(voxray, shifts, geometry, scan, difference):
+    z, x = (",".join(map(str, centers)) for centers in (shifts + [37 / 2, 62 / 2]).T)
+    flags = ["--size", "5,40,40", "--voxel", 0.1]
+    got = voxray.volume("drifted.npy", "--center-position-z", z, "--center-position-x", x, *geometry, *flags)
+    np.testing.assert_array_equal(voxray.volume("scratch.voxray.toml"), got)
+    assert difference(got, voxray.volume(scan, *flags)) < 0.01
+    voxray.refuses("reconstruct", scan, "-o", "v.npy", "--center-position-x", "30,31", saying="90 views")
 
 
 def test_vectors_describe_the_same_scan(voxray, scan, difference, tmp_path):

@@ -45,6 +45,14 @@ def test_any_hdf5_layout(voxray, counts, geometry, want, difference, tmp_path):
     assert difference(voxray.volume("odd.h5", *paths, *geometry[:6], *geometry[8:12]), want) < 1e-5
 
 
+@pytest.mark.parametrize("ending", ["h5", "hdf5", "hdf"])
+def test_an_hdf5_file_is_found_in_its_folder(voxray, counts, geometry, want, difference, tmp_path, ending):
+    (tmp_path / "lab").mkdir()
+    with h5py.File(tmp_path / f"lab/frames.{ending}", "w") as file:
+        file["entry/data/data"] = counts
+    assert difference(voxray.volume("lab", "--dataset", "/entry/data/data", *geometry), want) < 1e-5
+
+
 def test_flats_and_darks_by_glob_or_by_name(voxray, counts, geometry, want, difference, tmp_path):
     gain = np.random.default_rng(0).uniform(0.5, 1, counts.shape[1:]).astype(np.float32)
     write_series(tmp_path / "lab", counts * gain + 200)

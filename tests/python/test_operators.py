@@ -22,6 +22,16 @@ def test_the_adjoint_is_the_transpose(model, device):
     assert projector.T.T is projector
 
 
+@pytest.mark.parametrize("model", ["joseph", "interpolated"])
+@pytest.mark.parametrize("views", [2049, 65537])
+def test_any_number_of_views(views, model):
+    geometry, grid = cone(views, (2, 7)), vx.Grid((2, 4, 5))
+    projector, x = vx.Projector(geometry, grid, model=model, device="cpu"), noise(grid.shape)
+    y = projector(x).astype(float)
+    assert error(y[-1:], vx.Projector(geometry[-1:], grid, model=model, device="cpu")(x)) < 2e-5
+    assert np.vdot(x, projector.T(y.astype(np.float32)).astype(float)) == pytest.approx(np.vdot(y, y), rel=2e-5)
+
+
 def test_options_change_the_operator():
     x, y = noise(GRID.shape), np.ones(cone().shape, np.float32)
     exact, fast = (vx.Projector(cone(), GRID, adjoint=kind).T(y)[2:-2, 3:-3, 3:-3] for kind in ("exact", "fast"))
