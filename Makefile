@@ -10,9 +10,6 @@ TEST_PACKAGES := libgmock-dev libgtest-dev libopenmpi-dev openmpi-bin
 LINT_PACKAGES := clang-format-22 clang-tidy-22 git
 
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
-ifneq ($(wildcard ../shared/data),)
-export VOXRAY_DATA ?= $(abspath ../shared/data)
-endif
 
 .PHONY: build setup demo test test-build lint wheel clean
 .NOTPARALLEL:

@@ -203,8 +203,6 @@ Shape ViewStream::shape() const {
   return {source->shape()[0], rows, columns};
 }
 
-Range ViewStream::source_rows(Range rows) const { return bands_through(stages, rows).front(); }
-
 Plan plan_backprojection(const ViewStream& views, const Scene& scene, DType dtype, Index alignment,
                          const Execution& execution, const Schedule& schedule) {
   const Stack output{.shape = scene.volume, .dtype = dtype, .alignment = std::min(alignment, scene.volume[0])};

@@ -16,8 +16,6 @@ struct ViewStream {
   Stages stages;
 
   Shape shape() const;
-  /// The rows of the source that a band of the output depends on.
-  Range source_rows(Range rows) const;
 };
 
 /// Seconds by the clock, summed over devices. The steps overlap. A GPU does not time its stages apart, so there they

@@ -13,7 +13,8 @@ file(GLOB_RECURSE parsers CONFIGURE_DEPENDS
 list(FILTER parsers EXCLUDE REGEX "/src/io/pictures/")
 list(FILTER parsers INCLUDE REGEX "/src/(core|geometry|io)/|/(choices|forms|notation|settings|settings_file)\\.cpp$")
 
-add_executable(fuzz libfuzzer/main.cpp targets.cpp ${parsers})
+add_executable(fuzz libfuzzer/main.cpp targets.cpp ${parsers}
+  ${root}/src/stream/chunk_cache.cpp ${root}/src/stream/selection.cpp)
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_compile_features(fuzz PRIVATE cxx_std_20)
 target_compile_options(fuzz PRIVATE -O1 -gline-tables-only ${sanitizers})
