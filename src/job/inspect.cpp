@@ -65,17 +65,17 @@ void report_settings(const Choices& choices, Facts& facts) {
 }
 
 /// The plan leaves out the corrections that would have to read the scan to be built.
-void report_work(const Scan& scan, Session& session) {
+void report_work(const Scan& scan, Context& context) {
   const Choices& choices = scan.choices;
-  session.facts.heading("Reconstruction");
+  context.facts.heading("Reconstruction");
   const Weighting weights = weighting(geometry_of(choices, scan.track));
-  session.facts.set("corrected_shape", geometry_of(choices, scan.track).shape());
-  session.facts.set("weighting", weights.name);
-  session.facts.line("weighting", weights.description);
+  context.facts.set("corrected_shape", geometry_of(choices, scan.track).shape());
+  context.facts.set("weighting", weights.name);
+  context.facts.line("weighting", weights.description);
   if (choices.is("method", "fbp"))
-    for (const std::string& warning : weights.warnings) session.warn(warning);
-  report_grid(scan, grid_of(choices), session.facts);
-  report_devices(session.execution, session.facts);
+    for (const std::string& warning : weights.warnings) context.warn(warning);
+  report_grid(scan, grid_of(choices), context.facts);
+  report_devices(context.execution, context.facts);
 
   const CorrectionOptions asked = correction_options(scan, choices);
   const CorrectionOptions plain{
@@ -84,53 +84,53 @@ void report_work(const Scan& scan, Session& session) {
       std::make_shared<Outline>(Shape{scan.track.views, scan.track.shape[0], scan.track.shape[1]},
                                 scan.projections.source ? scan.projections.source->dtype() : DType::uint16);
   const StoredScan stored{.images = outline, .views = chosen_indices(choices, "views", scan.track.views)};
-  const ViewStream views = correct(stored, plain, session.execution).line_integrals;
+  const ViewStream views = correct(stored, plain, context.execution).line_integrals;
   if (choices.is("method", "fbp"))
-    return report_plan(fbp_plan(choices, scan.track, views, 1, session.execution), session.facts);
+    return report_plan(fbp_plan(choices, scan.track, views, 1, context.execution), context.facts);
   const Index bytes = (count(views.shape()) + count(grid_of(choices).shape())) * size_of(working_dtype(choices));
-  session.facts.line("memory",
+  context.facts.line("memory",
                      describe_bytes(bytes) + " on the host, and the solver's copies of the scan and the volume");
 }
 
-Scan started_scan(const Job& job, std::string_view command, Session& session) {
-  Scan scan = find_scan(job.input, choices_of(job.settings, command), session);
-  session.start_devices();
-  open_scan(scan, session);
+Scan started_scan(const Job& job, std::string_view command, Context& context) {
+  Scan scan = find_scan(job.input, choices_of(job.settings, command), context);
+  context.start_devices();
+  open_scan(scan, context);
   return scan;
 }
 
 }  // namespace
 
 JobResult info(const Job& job) {
-  Session session(job.monitor);
-  Scan scan = find_scan(job.input, choices_of(job.settings, "info"), session);
-  open_scan(scan, session, Lacking::warn);
+  Context context(job.monitor);
+  Scan scan = find_scan(job.input, choices_of(job.settings, "info"), context);
+  open_scan(scan, context, Lacking::warn);
   JobResult result;
   if (scan.track.complete()) {
     result.geometry = geometry_of(scan.choices, scan.track);
     settle_grid(scan.choices, scan.track);
     result.grid = grid_of(scan.choices);
   }
-  report_scan(scan, session.facts);
-  report_images(scan, session.facts);
-  report_settings(scan.choices, session.facts);
-  if (scan.track.complete()) report_work(scan, session);
-  result.report = session.report();
+  report_scan(scan, context.facts);
+  report_images(scan, context.facts);
+  report_settings(scan.choices, context.facts);
+  if (scan.track.complete()) report_work(scan, context);
+  result.report = context.report();
   return result;
 }
 
 JobResult align(const Job& job) {
-  Session session(job.monitor);
-  Scan scan = started_scan(job, "align", session);
+  Context context(job.monitor);
+  Scan scan = started_scan(job, "align", context);
   Choices& choices = scan.choices;
   require(is_circular(choices, scan.track), "only a circular scan can be aligned, and this one follows another path");
   // To ask for alignment is to doubt the files. Only a flag holds a value fixed.
   for (const char* name : {"axis_column", "axis_roll", "direction"})
     if (choices.layer(name) != Layer::flag) choices.reopen(name);
   weighting(geometry_of(choices, scan.track));
-  const auto found = settle_alignment(scan, line_integrals(scan, choices, session).line_integrals, session);
+  const auto found = settle_alignment(scan, line_integrals(scan, choices, context).line_integrals, context);
 
-  Facts& facts = session.facts;
+  Facts& facts = context.facts;
   report_scan(scan, facts);
   facts.heading("Alignment");
   for (const char* name : {"axis_column", "axis_roll", "axis_tilt", "direction"}) report_setting(choices, name, facts);
@@ -138,18 +138,18 @@ JobResult align(const Job& job) {
   facts.set("found/axis_roll_deg", found && found->found_axis_roll);
   facts.set("found/axis_tilt_deg", found && found->found_axis_tilt);
   facts.set("found/direction", found && found->sense != Sense::assumed);
-  return {.report = session.report(), .geometry = geometry_of(choices, scan.track)};
+  return {.report = context.report(), .geometry = geometry_of(choices, scan.track)};
 }
 
 JobResult load(const Job& job) {
-  Session session(job.monitor);
-  Scan scan = started_scan(job, "load", session);
-  const CorrectedScan corrected = prepare(scan, session);
+  Context context(job.monitor);
+  Scan scan = started_scan(job, "load", context);
+  const CorrectedScan corrected = prepare(scan, context);
   holding(count(corrected.line_integrals.shape()) * size_of(working_dtype(scan.choices)), "the scan", {});
-  const Array views = load_views(corrected.line_integrals, working_dtype(scan.choices), session.execution);
-  report_repairs(corrected.repaired(), session);
-  report_scan(scan, session.facts);
-  return {session.report(), views, geometry_of(scan.choices, scan.track), grid_of(scan.choices)};
+  const Array views = load_views(corrected.line_integrals, working_dtype(scan.choices), context.execution);
+  report_repairs(corrected.repaired(), context);
+  report_scan(scan, context.facts);
+  return {context.report(), views, geometry_of(scan.choices, scan.track), grid_of(scan.choices)};
 }
 
 }  // namespace voxray::job

@@ -29,12 +29,12 @@ void suggest(Choices& choices, std::string_view name, const std::vector<double>&
 }
 
 /// The scan to be made. If `--settings` leads to one that exists, the new one gets its views and its detector.
-Scan new_scan(const Job& job, std::string_view command, Session& session) {
+Scan new_scan(const Job& job, std::string_view command, Context& context) {
   Scan scan{.choices = choices_of(job.settings, command), .place = ".", .folder = "."};
-  session.configure(scan.choices);
+  context.configure(scan.choices);
   if (!scan.choices.has("settings")) return scan;
   try {
-    Session quiet({});
+    Context quiet({});
     Scan model = find_scan(scan.choices.text("settings"), Choices(for_reading), quiet);
     open_scan(model, quiet);
     const auto borrow = [&](std::string_view name, const std::vector<double>& numbers) {
@@ -50,13 +50,13 @@ Scan new_scan(const Job& job, std::string_view command, Session& session) {
     for (const char* name : {"source_to_axis", "source_to_detector", "pixel", "central_row", "axis_tilt"})
       if (!scan.choices.given(name) && model.choices.number(name)) borrow(name, model.choices.numbers(name));
   } catch (const Error& error) {
-    if (!scan.choices.has("shape")) session.note(fmt::format("no scan lends its size to this one: {}", error.what()));
+    if (!scan.choices.has("shape")) context.note(fmt::format("no scan lends its size to this one: {}", error.what()));
   }
   return scan;
 }
 
 /// Takes the number of views from the settings, or else from their tables, or else is `usual`.
-void settle_track(Scan& scan, Index usual, Session& session) {
+void settle_track(Scan& scan, Index usual, Context& context) {
   Choices& choices = scan.choices;
   const auto views = parse_subset(choices.text("views"));
   if (views && !views->single) fail<BadSetting>("{} must be the number of views to make", choices.cite("views"));
@@ -70,7 +70,7 @@ void settle_track(Scan& scan, Index usual, Session& session) {
   scan.track.shape = *choices.per_axis<Index, 2>("shape");
   require(scan.track.shape[0] <= most_pixels_per_image / scan.track.shape[1],
           "{} is more than the {} pixels that an image may have", choices.cite("shape"), most_pixels_per_image);
-  read_track(scan, session);
+  read_track(scan, context);
   if (!scan.track.vectors.empty()) return;
   suggest(choices, "axis_column", {middle(scan.track.shape[1])});
   suggest(choices, "axis_roll", {0});
@@ -97,7 +97,7 @@ using Maker = std::function<void(Sink& views)>;
 
 /// Writes a stack with a settings file beside it, or else a folder with a scan.toml and a TIFF for each view.
 void write_scan(const Path& path, const Scan& scan, DType dtype, const Maker& make,
-                std::span<const std::string_view> withheld, Session& session) {
+                std::span<const std::string_view> withheld, Context& context) {
   constexpr std::array stacks{".tif", ".tiff", ".h5", ".hdf5", ".npy"},
       volumes{".zarr", ".mhd", ".mha", ".nii", ".raw"};
   if (std::ranges::count(volumes, extension_of(path)) > 0)
@@ -120,27 +120,27 @@ void write_scan(const Path& path, const Scan& scan, DType dtype, const Maker& ma
                                      .inputs = scan.inputs});
   make(*output);
   write_file(output->stage(file), scan_text(scan, first_lines + "\nhandedness = \"confirmed\"\n", withheld));
-  output->commit(session.execution.monitor);
-  report_file("output", path, session.facts);
-  report_file("settings", file, session.facts);
+  output->commit(context.execution.monitor);
+  report_file("output", path, context.facts);
+  report_file("settings", file, context.facts);
 }
 
-JobResult deliver(const Job& job, const Scan& scan, DType dtype, const Maker& make, Session& session,
+JobResult deliver(const Job& job, const Scan& scan, DType dtype, const Maker& make, Context& context,
                   std::span<const std::string_view> withheld = {}) {
   JobResult result{.geometry = geometry_of(scan.choices, scan.track)};
   const Shape shape = result.geometry->shape();
-  report_scan(scan, session.facts);
-  session.facts.heading("Made a scan");
-  session.facts.line("projections",
+  report_scan(scan, context.facts);
+  context.facts.heading("Made a scan");
+  context.facts.line("projections",
                      fmt::format("{} of {}, {} beam", describe(shape), name_of(dtype), scan.choices.text("beam")));
   if (job.output.empty()) {
     holding(count(shape) * size_of(dtype), "without an output, the scan", {});
     result.array = Array(shape, dtype);
     make(*array_sink(result.array));
   } else {
-    write_scan(job.output, scan, dtype, make, withheld, session);
+    write_scan(job.output, scan, dtype, make, withheld, context);
   }
-  result.report = session.report();
+  result.report = context.report();
   return result;
 }
 
@@ -178,13 +178,13 @@ void suggest_simulation(Choices& choices) {
 }
 
 /// What the volume's file states comes before a settings file, which may be about another volume.
-Grid grid_of_volume(const Volume& volume, Choices& choices, Session& session) {
+Grid grid_of_volume(const Volume& volume, Choices& choices, Context& context) {
   const Grid& stored = volume.info.grid;
   const bool bare = volume.info.lengths_in_pixels && stored == Grid(stored.shape(), 1.0);
   for (const char* name : {"voxel", "grid_center", "grid_rotation"})
     if (!bare && choices.layer(name) != Layer::flag) choices.drop(name);
   if (bare && !choices.has("voxel") && choices.has("pixel"))
-    session.warn("the volume states no voxel size, so it is taken to be 1; --voxel gives it");
+    context.warn("the volume states no voxel size, so it is taken to be 1; --voxel gives it");
   if (!choices.has("grid_center"))
     choices.settle_numbers("grid_center", {stored.center().begin(), stored.center().end()}, "the volume");
   const Grid grid = placed_grid(choices, stored.shape(), choices.per_axis<double, 3>("voxel").value_or(stored.voxel()));
@@ -212,11 +212,11 @@ void suggest_detector(Choices& choices, const Volume& volume, const Grid& grid) 
 }  // namespace
 
 JobResult simulate(const Job& job) {
-  Session session(job.monitor);
-  Scan scan = new_scan(job, "simulate", session);
+  Context context(job.monitor);
+  Scan scan = new_scan(job, "simulate", context);
   Choices& choices = scan.choices;
   suggest_simulation(choices);
-  settle_track(scan, 360, session);
+  settle_track(scan, 360, context);
   const Phantom phantom = default_phantom(geometry_of(choices, scan.track));
   std::vector<std::string_view> withheld;
   if (const auto error = choices.per_axis<double, 2>("misalign")) {
@@ -226,7 +226,7 @@ JobResult simulate(const Job& job) {
   }
   const Geometry geometry = geometry_of(choices, scan.track);
   const auto make = [&](Sink& sink) {
-    const Monitor& monitor = session.execution.monitor;
+    const Monitor& monitor = context.execution.monitor;
     for (Index first = 0; first < geometry.views(); first += thread_count()) {
       if (monitor.cancelled && monitor.cancelled()) throw Cancelled();
       const Index end = std::min<Index>(first + thread_count(), geometry.views());
@@ -242,36 +242,36 @@ JobResult simulate(const Job& job) {
   // Counts that noise could carry past 16 bits, or that rounding would spoil, stay floats.
   const double open = choices.is("values", "counts") ? *choices.number("white_level") : HUGE_VAL;
   const bool integers = open <= 64000 && (open >= 1000 || choices.is("noise", "true"));
-  return deliver(job, scan, integers ? DType::uint16 : DType::float32, make, session, withheld);
+  return deliver(job, scan, integers ? DType::uint16 : DType::float32, make, context, withheld);
 }
 
 JobResult project(const Job& job) {
-  Session session(job.monitor);
-  Scan scan = new_scan(job, "project", session);
-  session.start_devices();
+  Context context(job.monitor);
+  Scan scan = new_scan(job, "project", context);
+  context.start_devices();
   Choices& choices = scan.choices;
   if (choices.layer("dtype") != Layer::flag) choices.drop("dtype");
   const DType dtype = working_dtype(choices);
   require(choices.dtype("dtype") == dtype, "line integrals are float32 or float64, not {}", choices.cite("dtype"));
   const Volume volume = open_volume(job.input, image_options(choices, "dataset"));
-  const Grid grid = grid_of_volume(volume, choices, session);
+  const Grid grid = grid_of_volume(volume, choices, context);
   suggest_detector(choices, volume, grid);
-  settle_track(scan, std::max<Index>(180, std::lround(pi / 2 * grid.shape()[2])), session);
+  settle_track(scan, std::max<Index>(180, std::lround(pi / 2 * grid.shape()[2])), context);
   scan.inputs.push_back(job.input);
   choices.settle("values", "line-integrals", chosen);
   choices.settle_numbers("size", {grid.shape().begin(), grid.shape().end()}, "the volume");
   choices.settle_numbers("voxel", {grid.voxel().begin(), grid.voxel().end()}, "the volume");
 
   const Projector projector(geometry_of(choices, scan.track), grid, projector_options(choices));
-  for (const std::string& warning : projector.warnings()) session.warn(warning);
+  for (const std::string& warning : projector.warnings()) context.warn(warning);
   const Sampling sampling{choices.is("model", "joseph") ? Sampling::Kind::joseph : Sampling::Kind::interpolated,
                           *choices.number("step")};
   std::shared_ptr<const Source> slices = volume.slices;
-  cache_chunks({&slices}, session.execution);
+  cache_chunks({&slices}, context.execution);
   const auto make = [&](Sink& sink) {
-    run_projection(*slices, make_scene(projector.geometry(), grid), sampling, dtype, sink, session.execution);
+    run_projection(*slices, make_scene(projector.geometry(), grid), sampling, dtype, sink, context.execution);
   };
-  JobResult result = deliver(job, scan, dtype, make, session);
+  JobResult result = deliver(job, scan, dtype, make, context);
   result.grid = grid;
   return result;
 }

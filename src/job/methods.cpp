@@ -101,21 +101,21 @@ Plan fbp_plan(const Choices& choices, const Track& track, ViewStream views, Inde
 }
 
 void backproject_missing(const Scan& scan, const ViewStream& views, const std::vector<Range>& missing, Sink& volume,
-                         Ranks& ranks, Session& session) {
+                         Ranks& ranks, Context& context) {
   const Choices& choices = scan.choices;
   Schedule schedule{.processes = ranks.size};
   if (ranks.size > 1)
     schedule.slab =
-        agreed_slab(fbp_plan(choices, scan.track, views, volume.alignment(), session.execution, schedule), ranks);
+        agreed_slab(fbp_plan(choices, scan.track, views, volume.alignment(), context.execution, schedule), ranks);
   Index wanted = 0;
   schedule.claim = [&](Range slab) {
     const auto overlaps = [slab](Range run) { return run.begin < slab.end && slab.begin < run.end; };
     return std::ranges::any_of(missing, overlaps) && wanted++ % ranks.size == ranks.rank;
   };
   const RunReport run = run_fbp(views, geometry_of(choices, scan.track), grid_of(choices), fbp_options(choices),
-                                working_dtype(choices), volume, session.execution, schedule);
-  report_plan(run.plan, session.facts);
-  report_timings(run.timings, session.facts);
+                                working_dtype(choices), volume, context.execution, schedule);
+  report_plan(run.plan, context.facts);
+  report_timings(run.timings, context.facts);
 }
 
 void find_solver_files(Scan& scan) {
@@ -123,14 +123,14 @@ void find_solver_files(Scan& scan) {
     if (names_a_file(scan.choices, setting)) input_file(scan, setting);
 }
 
-std::vector<double> solve_into(Scan& scan, const ViewStream& views, Sink& volume, Session& session) {
+std::vector<double> solve_into(Scan& scan, const ViewStream& views, Sink& volume, Context& context) {
   const Choices& choices = scan.choices;
   const DType dtype = working_dtype(choices);
   // Rays cross the slices between those that are wanted, so the solver needs those too.
   const std::vector<Index> slices = chosen_indices(choices, "slices", whole_grid(choices).shape()[0]);
   const Grid grid = whole_grid(choices).part(0, {slices.front(), slices.back() + 1});
   const Execution execution = holding((count(views.shape()) + count(grid.shape())) * size_of(dtype),
-                                      "the scan and the volume of a solver", session.execution);
+                                      "the scan and the volume of a solver", context.execution);
 
   const auto initial = stack_named(scan, "start", grid.shape()), mask = stack_named(scan, "mask", grid.shape());
   const auto weights = stack_named(scan, "ray_weights", views.shape());
@@ -139,7 +139,7 @@ std::vector<double> solve_into(Scan& scan, const ViewStream& views, Sink& volume
        {std::pair{&options.initial, &initial}, {&options.mask, &mask}, {&options.weights, &weights}})
     if (*array) *option = ConstArrayView(**array);
   options.callback = [&](const Iterate& state) {
-    session.tell(fmt::format("iteration {}: residual {:.4g}", state.iteration, state.residual));
+    context.tell(fmt::format("iteration {}: residual {:.4g}", state.iteration, state.residual));
     return true;
   };
   const Array solution(grid.shape(), dtype);
@@ -150,7 +150,7 @@ std::vector<double> solve_into(Scan& scan, const ViewStream& views, Sink& volume
   chosen.shape[0] = std::ssize(slices);
   if (slices.size() > 1) chosen.strides[0] *= slices[1] - slices[0];
   run_stages({array_source(chosen)}, {0, chosen.shape[1]}, dtype, volume, execution);
-  report_solution(report, scan.choices, session.facts);
+  report_solution(report, scan.choices, context.facts);
   return report.residuals;
 }
 

@@ -27,12 +27,12 @@ Plan fbp_plan(const Choices& choices, const Track& track, ViewStream views, Inde
 
 /// Makes this rank's share of the slabs that hold a `missing` slice.
 void backproject_missing(const Scan& scan, const ViewStream& views, const std::vector<Range>& missing, Sink& volume,
-                         Ranks& ranks, Session& session);
+                         Ranks& ranks, Context& context);
 
 /// Finds the files that the solver's settings name, so that they count among the inputs.
 void find_solver_files(Scan& scan);
 
 /// Gives the residual after each iteration, and settles the options that the solver chose.
-std::vector<double> solve_into(Scan& scan, const ViewStream& views, Sink& volume, Session& session);
+std::vector<double> solve_into(Scan& scan, const ViewStream& views, Sink& volume, Context& context);
 
 }  // namespace voxray::job

@@ -76,15 +76,15 @@ void settle_nominal(Scan& scan) {
   if (!choices.has("central_row")) choices.settle_numbers("central_row", {middle(shape[0])}, "the middle");
 }
 
-std::optional<Alignment> search(Scan& scan, const ViewStream& views, Session& session) {
+std::optional<Alignment> search(Scan& scan, const ViewStream& views, Context& context) {
   const AlignOptions options = open_questions(scan);
   std::optional<Alignment> found;
   if (options.axis_column || options.axis_roll || options.direction || options.axis_tilt) {
     if (is_circular(scan.choices, scan.track)) {
-      found = align(views, geometry_of(scan.choices, scan.track, false), options, session.execution);
+      found = align(views, geometry_of(scan.choices, scan.track, false), options, context.execution);
       settle_found(scan, *found);
     } else if (scan.track.vectors.empty()) {
-      session.note("the scan is no plain circle, so its axis is not looked for");
+      context.note("the scan is no plain circle, so its axis is not looked for");
     }
   }
   settle_nominal(scan);
@@ -96,7 +96,7 @@ using Signs = std::vector<double>;
 /// The signs of the drift that give the sharpest image on `plane`, each with the alignment that suits it.
 Signs sharpest_signs(const Scan& scan, const ViewStream& views, const Grid& plane, const std::vector<Signs>& candidates,
                      const Execution& execution) {
-  Session quiet({.cancelled = execution.monitor.cancelled});
+  Context quiet({.cancelled = execution.monitor.cancelled});
   quiet.configure(scan.choices);
   std::vector<Trial> trials;
   for (const Signs& signs : candidates) {
@@ -111,29 +111,29 @@ Signs sharpest_signs(const Scan& scan, const ViewStream& views, const Grid& plan
 
 /// Nobody has confirmed which way a scanner's drift table points. A level slice shows that for the columns, and an
 /// upright one for the rows.
-void settle_drift_sign(Scan& scan, const ViewStream& views, Session& session) {
+void settle_drift_sign(Scan& scan, const ViewStream& views, Context& context) {
   const Grid grid = default_grid(geometry_of(scan.choices, scan.track, false));
   const auto [depth, height, width] = grid.shape();
   const auto [dz, dy, dx] = grid.voxel();
   const Grid level({1, height, width}, grid.voxel()),
       upright({1, depth, width}, {dy, dz, dx}, 0.0, rotation_about({1, 0, 0}, 90));
-  const double columns = sharpest_signs(scan, views, level, {{0, 0}, {0, 1}, {0, -1}}, session.execution)[1];
+  const double columns = sharpest_signs(scan, views, level, {{0, 0}, {0, 1}, {0, -1}}, context.execution)[1];
   const Signs signs =
-      sharpest_signs(scan, views, upright, {{0, columns}, {1, columns}, {-1, columns}}, session.execution);
+      sharpest_signs(scan, views, upright, {{0, columns}, {1, columns}, {-1, columns}}, context.execution);
   const auto use = [](double sign) { return sign == 0 ? "left out" : sign > 0 ? "applied" : "applied in reverse"; };
-  session.note(
+  context.note(
       fmt::format("the drift table ({}) is {} along the rows and {} along the columns, which gives the sharpest slices",
                   scan.choices.find("drift_sign")->origin, use(signs[0]), use(signs[1])));
   scan.choices.settle_numbers("drift_sign", signs, from_the_data);
 }
 
-void check_last_view(const Scan& scan, const ViewStream& views, Session& session) {
+void check_last_view(const Scan& scan, const ViewStream& views, Context& context) {
   const std::vector<double>& angles = scan.track.angles_deg;
   if (angles.size() < 2 || views.shape()[0] != scan.track.views) return;
   const double step = (angles.back() - angles.front()) / (scan.track.views - 1);
   const double end = angles.front() + std::copysign(360, step);
-  if (std::abs(angles.back() + step - end) < std::abs(step) / 10 && last_view_repeats_first(views, session.execution))
-    session.warn(
+  if (std::abs(angles.back() + step - end) < std::abs(step) / 10 && last_view_repeats_first(views, context.execution))
+    context.warn(
         fmt::format("the last view repeats the first, but {0} ends one step short of {2:g}; if the scan includes "
                     "both ends, give --angles {1:g}..{2:g}",
                     scan.track.origin, angles.front() + 0.0, end));
@@ -161,46 +161,46 @@ FbpOptions fbp_options(const Choices& choices) {
 
 DType working_dtype(const Choices& choices) { return choices.is("dtype", "float64") ? DType::float64 : DType::float32; }
 
-void start_reading(Scan& scan, const Session& session) {
+void start_reading(Scan& scan, const Context& context) {
   if (scan.choices.has("views") || scan.choices.has("crop") || scan.choices.has("slices")) return;
   Choices nominal = scan.choices;
   settle_grid(nominal, scan.track);
   const Scene scene = make_scene(geometry_of(nominal, scan.track, false), grid_of(nominal));
   if (2 * rows_reached(scene, {0, scene.volume[0]}, {0, scene.views()}).size() < scene.rows) return;
-  scan.projections.source = read_ahead(scan.projections.source, {0, scan.track.shape[0]}, session.execution);
+  scan.projections.source = read_ahead(scan.projections.source, {0, scan.track.shape[0]}, context.execution);
 }
 
-CorrectedScan line_integrals(const Scan& scan, Choices& choices, Session& session) {
+CorrectedScan line_integrals(const Scan& scan, Choices& choices, Context& context) {
   const StoredScan stored{scan.projections.source, scan.flats.source, scan.flats_after.source, scan.darks.source,
                           chosen_indices(choices, "views", scan.track.views)};
-  CorrectedScan corrected = correct(stored, correction_options(scan, choices), session.execution);
+  CorrectedScan corrected = correct(stored, correction_options(scan, choices), context.execution);
   if (corrected.white_level && choices.is("white_level", "auto") && !uses_logged_white_levels(scan, choices))
     choices.settle_numbers("white_level", {*corrected.white_level}, "estimated from air");
   return corrected;
 }
 
-std::optional<Alignment> settle_alignment(Scan& scan, const ViewStream& views, Session& session) {
-  check_last_view(scan, views, session);
-  if (scan.choices.is("drift_sign", "auto") && !scan.track.shifts.empty()) settle_drift_sign(scan, views, session);
-  std::optional<Alignment> found = search(scan, views, session);
+std::optional<Alignment> settle_alignment(Scan& scan, const ViewStream& views, Context& context) {
+  check_last_view(scan, views, context);
+  if (scan.choices.is("drift_sign", "auto") && !scan.track.shifts.empty()) settle_drift_sign(scan, views, context);
+  std::optional<Alignment> found = search(scan, views, context);
   if (!found) return {};
   std::string flags;
   for (const char* name : {"axis_column", "axis_roll", "axis_tilt"})
     if (scan.choices.find(name)->origin == from_the_data)
       flags += fmt::format(" --{} {}", hyphenated(name), scan.choices.text(name));
-  if (!flags.empty()) session.note("found from the data:" + flags);
+  if (!flags.empty()) context.note("found from the data:" + flags);
   if (found->sense == Sense::reversed)
-    session.note(
+    context.note(
         "the object turns the other way than the angles say, so they are reversed; --direction as-given keeps them");
   return found;
 }
 
-CorrectedScan prepare(Scan& scan, Session& session) {
+CorrectedScan prepare(Scan& scan, Context& context) {
   // Angles in radians and impossible geometries are refused before any pixel is read.
   if (const Geometry nominal = geometry_of(scan.choices, scan.track); scan.choices.is("method", "fbp"))
     weighting(nominal);
-  CorrectedScan corrected = line_integrals(scan, scan.choices, session);
-  settle_alignment(scan, corrected.line_integrals, session);
+  CorrectedScan corrected = line_integrals(scan, scan.choices, context);
+  settle_alignment(scan, corrected.line_integrals, context);
   settle_grid(scan.choices, scan.track);
   return corrected;
 }

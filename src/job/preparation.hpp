@@ -16,16 +16,16 @@ FbpOptions fbp_options(const Choices& choices);
 DType working_dtype(const Choices& choices);
 
 /// Starts to read the images into memory, if the job needs most of their rows and they fit.
-void start_reading(Scan& scan, const Session& session);
+void start_reading(Scan& scan, const Context& context);
 
 /// The stream of line integrals under these choices. A white level that is estimated is settled in them.
-CorrectedScan line_integrals(const Scan& scan, Choices& choices, Session& session);
+CorrectedScan line_integrals(const Scan& scan, Choices& choices, Context& context);
 
 /// Finds whatever is "auto" in the geometry, says what it found, and settles it. Empty if there was nothing to find.
-std::optional<Alignment> settle_alignment(Scan& scan, const ViewStream& views, Session& session);
+std::optional<Alignment> settle_alignment(Scan& scan, const ViewStream& views, Context& context);
 
 /// Everything above in order, and then the grid.
-CorrectedScan prepare(Scan& scan, Session& session);
+CorrectedScan prepare(Scan& scan, Context& context);
 
 VolumeInfo volume_info(const Scan& scan, const Grid& grid);
 

@@ -48,29 +48,29 @@ Choices coarsened(const Scan& scan, const Grid& grid) {
 }  // namespace
 
 JobResult preview(const Job& job) {
-  Session session(job.monitor);
-  Scan scan = find_scan(job.input, choices_of(job.settings, "preview"), session);
-  session.start_devices();
+  Context context(job.monitor);
+  Scan scan = find_scan(job.input, choices_of(job.settings, "preview"), context);
+  context.start_devices();
   if (extension_of(job.output) != ".png")
     fail<BadSetting>("a preview's output must end in .png, got \"{}\"", job.output.string());
   require_replaceable(job.output, true, scan.choices.is("overwrite", "true"));
   const SideFiles sides(job.output);
-  open_scan(scan, session);
+  open_scan(scan, context);
   require_no_input(job.output, scan.inputs);
-  CorrectedScan corrected = prepare(scan, session);
+  CorrectedScan corrected = prepare(scan, context);
   const std::string fingerprint = fingerprint_of(scan);
   sides.require_free(scan.choices, fingerprint);
-  session.lap("preparing");
+  context.lap("preparing");
 
   const Grid grid = grid_of(scan.choices);
   Choices coarse = coarsened(scan, grid);
   const Geometry geometry = geometry_of(coarse, scan.track);
-  if (geometry.shape() != corrected.line_integrals.shape()) corrected = line_integrals(scan, coarse, session);
+  if (geometry.shape() != corrected.line_integrals.shape()) corrected = line_integrals(scan, coarse, context);
   Array held;
   if (const Index bytes = count(geometry.shape()) * size_of(DType::float32);
-      2 * bytes < memory_allowed(session.execution)) {
-    session.execution = holding(bytes, "the scan", session.execution);
-    held = load_views(corrected.line_integrals, DType::float32, session.execution);
+      2 * bytes < memory_allowed(context.execution)) {
+    context.execution = holding(bytes, "the scan", context.execution);
+    held = load_views(corrected.line_integrals, DType::float32, context.execution);
     corrected.line_integrals = {array_source(held)};
   }
   std::array<Array, 3> slices;
@@ -80,23 +80,23 @@ JobResult preview(const Job& job) {
     const Grid plane = grid_of(coarse).part(axis, {index, index + 1});
     slices[axis] = Array(plane.shape());
     run_fbp(corrected.line_integrals, geometry, plane, fbp_options(coarse), DType::float32, *array_sink(slices[axis]),
-            session.execution);
+            context.execution);
     planes[axis] =
         view_of(slices[axis].as<float>(), {1, plane.shape()[axis == 0 ? 1 : 0], plane.shape()[axis == 2 ? 1 : 2]});
   }
   create_directories(absolute(job.output).parent_path());
   write_preview(job.output, planes, volume_info(scan, grid));
   write_file(sides.record(), sides.record_text(scan.choices, fingerprint, "reconstruct"));
-  session.lap("reconstructing");
+  context.lap("reconstructing");
 
-  session.facts.heading("Previewed");
-  for (const char* name : {"axis_column", "axis_roll", "direction"}) report_setting(scan.choices, name, session.facts);
-  report_grid(scan, grid, session.facts);
-  report_file("preview", job.output, session.facts);
-  report_file("record", sides.record(), session.facts);
-  report_scan(scan, session.facts);
-  session.report_costs();
-  return {.report = session.report(), .geometry = geometry_of(scan.choices, scan.track), .grid = grid};
+  context.facts.heading("Previewed");
+  for (const char* name : {"axis_column", "axis_roll", "direction"}) report_setting(scan.choices, name, context.facts);
+  report_grid(scan, grid, context.facts);
+  report_file("preview", job.output, context.facts);
+  report_file("record", sides.record(), context.facts);
+  report_scan(scan, context.facts);
+  context.report_costs();
+  return {.report = context.report(), .geometry = geometry_of(scan.choices, scan.track), .grid = grid};
 }
 
 }  // namespace voxray::job

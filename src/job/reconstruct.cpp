@@ -17,13 +17,13 @@
 namespace voxray::job {
 namespace {
 
-void check_settings(const Choices& choices, Session& session) {
+void check_settings(const Choices& choices, Context& context) {
   for (const Setting& setting : all_settings())
     if (setting.group == "Solvers and projection" && choices.layer(setting.name) == Layer::flag &&
         choices.is("method", "fbp"))
-      session.warn(fmt::format("{} has no effect on fbp; --method chooses a solver", choices.cite(setting.name)));
+      context.warn(fmt::format("{} has no effect on fbp; --method chooses a solver", choices.cite(setting.name)));
   if (choices.has("window") && !is_integer(choices.dtype("dtype")))
-    session.warn(fmt::format("{} has no effect on {}; --dtype chooses an integer type", choices.cite("window"),
+    context.warn(fmt::format("{} has no effect on {}; --dtype chooses an integer type", choices.cite("window"),
                              choices.text("dtype")));
 }
 
@@ -33,16 +33,16 @@ class Reconstruction {
   Reconstruction(const Job& job, Ranks& ranks)
       : path_(job.output),
         ranks_(ranks),
-        session_(job.monitor),
-        scan_(find_scan(job.input, choices_of(job.settings, "reconstruct"), session_)) {
-    take_share(ranks, session_.execution);
-    session_.start_devices();
-    check_settings(scan_.choices, session_);
+        context_(job.monitor),
+        scan_(find_scan(job.input, choices_of(job.settings, "reconstruct"), context_)) {
+    take_share(ranks, context_.execution);
+    context_.start_devices();
+    check_settings(scan_.choices, context_);
     if (ranks.rank == 0 && !path_.empty()) checked_spec(path_, scan_.choices);
-    open_scan(scan_, session_);
+    open_scan(scan_, context_);
     if (!is_fbp()) find_solver_files(scan_);
-    if (is_fbp() && ranks.size == 1 && !scan_.choices.is("resume", "true")) start_reading(scan_, session_);
-    session_.lap("opening");
+    if (is_fbp() && ranks.size == 1 && !scan_.choices.is("resume", "true")) start_reading(scan_, context_);
+    context_.lap("opening");
   }
 
   JobResult in_memory() {
@@ -55,7 +55,7 @@ class Reconstruction {
     holding(count(shape) * size_of(dtype), "without an output, the volume", {});
     const Array volume(shape, dtype);
     compute({{0, shape[0]}}, *array_sink(volume));
-    report_repairs(corrected_.repaired(), session_);
+    report_repairs(corrected_.repaired(), context_);
     return result(volume);
   }
 
@@ -67,7 +67,7 @@ class Reconstruction {
     const std::vector<Range> missing = output->missing();
     send_orders(missing);
     if (output->was_finished()) {
-      session_.note(fmt::format("{} is whole already", path_.string()));
+      context_.note(fmt::format("{} is whole already", path_.string()));
       ranks_.exchange("");
       output->commit();
       return result({});
@@ -75,7 +75,7 @@ class Reconstruction {
     const Index left =
         std::transform_reduce(missing.begin(), missing.end(), Index{0}, std::plus{}, std::mem_fn(&Range::size));
     if (const Index all = spec.info.grid.shape()[0]; left < all)
-      session_.note(fmt::format("resuming: {} of {} slices are done", all - left, all));
+      context_.note(fmt::format("resuming: {} of {} slices are done", all - left, all));
     try {
       Watcher watcher(*output, spec.info);
       if (left > 0) compute(missing, watcher);
@@ -83,7 +83,7 @@ class Reconstruction {
       finish(*output, watcher, missing, sides, spec);
     } catch (const Cancelled&) {
       if (output->keep())
-        session_.note("the slices that are done are kept; run the same command with --resume to finish");
+        context_.note("the slices that are done are kept; run the same command with --resume to finish");
       throw;
     } catch (...) {
       // To remove the files would make the other ranks fail, and their messages would hide this one.
@@ -94,7 +94,7 @@ class Reconstruction {
   }
 
   void help() {
-    if (is_fbp()) corrected_ = line_integrals(scan_, scan_.choices, session_);
+    if (is_fbp()) corrected_ = line_integrals(scan_, scan_.choices, context_);
     const std::vector<Range> missing = receive_orders();
     std::vector<double> findings{HUGE_VAL, -HUGE_VAL};
     if (is_fbp() && !missing.empty()) {
@@ -112,19 +112,19 @@ class Reconstruction {
   bool is_fbp() const { return scan_.choices.is("method", "fbp"); }
 
   void get_ready() {
-    corrected_ = prepare(scan_, session_);
-    session_.lap("preparing");
-    Facts& facts = session_.facts;
+    corrected_ = prepare(scan_, context_);
+    context_.lap("preparing");
+    Facts& facts = context_.facts;
     facts.heading(path_.empty() ? "Reconstructed" : "Reconstructed " + path_.string());
     facts.line("projections",
                fmt::format("{}, {} beam", describe(corrected_.line_integrals.shape()), scan_.choices.text("beam")));
     for (const char* name : {"axis_column", "axis_roll", "direction"})
       if (scan_.track.vectors.empty()) report_setting(scan_.choices, name, facts);
     report_grid(scan_, grid_of(scan_.choices), facts);
-    report_devices(session_.execution, facts);
+    report_devices(context_.execution, facts);
     facts.set("ranks", Index{ranks_.size});
     if (ranks_.size > 1) facts.line("ranks", std::to_string(ranks_.size));
-    if (ranks_.size > 1 && !is_fbp()) session_.warn("solvers run in one process, so the other ranks stay idle");
+    if (ranks_.size > 1 && !is_fbp()) context_.warn("solvers run in one process, so the other ranks stay idle");
   }
 
   OutputSpec full_spec() const {
@@ -158,10 +158,10 @@ class Reconstruction {
 
   void compute(const std::vector<Range>& missing, Sink& volume) {
     if (is_fbp())
-      backproject_missing(scan_, corrected_.line_integrals, missing, volume, ranks_, session_);
+      backproject_missing(scan_, corrected_.line_integrals, missing, volume, ranks_, context_);
     else
-      residuals_ = solve_into(scan_, corrected_.line_integrals, volume, session_);
-    session_.lap("reconstructing");
+      residuals_ = solve_into(scan_, corrected_.line_integrals, volume, context_);
+    context_.lap("reconstructing");
   }
 
   /// Waits for the other ranks. Each that has written anything sends its grey range, then its repairs in each row.
@@ -174,13 +174,13 @@ class Reconstruction {
       for (std::size_t row = 0; row < repaired.size(); ++row)
         repaired[row] = std::max<Index>(repaired[row], findings->at(row + 2));
     }
-    report_repairs(std::reduce(repaired.begin(), repaired.end()), session_);
+    report_repairs(std::reduce(repaired.begin(), repaired.end()), context_);
   }
 
   Window choose_window(const Source& volume, Window range) {
     Window window = range;
     if (const auto limits = parse_limits(scan_.choices.text("window")))
-      window = percentiles(volume, range, *limits->low, *limits->high, session_.execution.monitor);
+      window = percentiles(volume, range, *limits->low, *limits->high, context_.execution.monitor);
     if (window.high <= window.low) window.high = window.low + 1;
     scan_.choices.settle(
         "window", fmt::format("{}:{}", window.low, window.high),
@@ -189,7 +189,7 @@ class Reconstruction {
   }
 
   void report_grey(Window range, std::optional<Window> window, DType dtype) {
-    Facts& facts = session_.facts;
+    Facts& facts = context_.facts;
     facts.set("range", std::array{range.low, range.high});
     facts.line("grey range", fmt::format("{:.5g} to {:.5g} per {}", range.low, range.high, length_unit(scan_)));
     if (!window) return;
@@ -203,7 +203,7 @@ class Reconstruction {
 
   void finish(Output& output, Watcher& watcher, const std::vector<Range>& missing, const SideFiles& sides,
               const OutputSpec& spec) {
-    const Monitor& monitor = session_.execution.monitor;
+    const Monitor& monitor = context_.execution.monitor;
     std::optional<Window> window = spec.window;
     {
       const std::shared_ptr<Source> volume = output.written();
@@ -217,22 +217,22 @@ class Reconstruction {
     if (!residuals_.empty())
       write_residual_plot(output.stage(sides.residuals()), residuals_, scan_.choices.text("method"));
     output.commit(monitor);
-    session_.lap("finishing");
-    report_file("output", path_, session_.facts);
-    report_file("preview", sides.preview(), session_.facts);
-    report_file("record", sides.record(), session_.facts);
-    if (!residuals_.empty()) report_file("residual_plot", sides.residuals(), session_.facts);
+    context_.lap("finishing");
+    report_file("output", path_, context_.facts);
+    report_file("preview", sides.preview(), context_.facts);
+    report_file("record", sides.record(), context_.facts);
+    if (!residuals_.empty()) report_file("residual_plot", sides.residuals(), context_.facts);
   }
 
   JobResult result(Array volume) {
-    report_scan(scan_, session_.facts);
-    session_.report_costs();
-    return {session_.report(), std::move(volume), geometry_of(scan_.choices, scan_.track), grid_of(scan_.choices)};
+    report_scan(scan_, context_.facts);
+    context_.report_costs();
+    return {context_.report(), std::move(volume), geometry_of(scan_.choices, scan_.track), grid_of(scan_.choices)};
   }
 
   Path path_;
   Ranks& ranks_;
-  Session session_;
+  Context context_;
   Scan scan_;
   CorrectedScan corrected_;
   std::vector<double> residuals_;

@@ -25,12 +25,12 @@ Path folder_of(const Path& place) {
 }
 
 /// Reads the scan's own settings file if it has one, and gives the folder or file that holds the scan.
-Path locate(const Path& input, Choices& choices, Session& session) {
+Path locate(const Path& input, Choices& choices, Context& context) {
   if (!exists(input)) fail("there is no file or folder {}", input.string());
   const Path file = settings_file_at(input);
   if (file.empty()) {
     if (const Path beside = settings_file_at(folder_of(input)); !beside.empty() && !choices.has("settings"))
-      session.note(
+      context.note(
           fmt::format("{} is not read when another file is named; name it or its folder to use it", beside.string()));
     return input;
   }
@@ -55,22 +55,22 @@ std::optional<ScanDescription> read_metadata(const Scan& scan, const Path& place
   return description;
 }
 
-void adopt(const ScanDescription& description, Choices& choices, Session& session) {
+void adopt(const ScanDescription& description, Choices& choices, Context& context) {
   for (const StatedSetting& stated : description.settings)
     choices.offer(setting_named(stated.name), {stated.value, stated.origin, Layer::scanner});
   const StatedSetting* mirror = description.find("mirror");
   if (description.handedness_confirmed && choices.is("mirror", mirror ? mirror->value : "false"))
     choices.offer(setting_named("handedness"), {"confirmed", description.scanner, Layer::scanner});
-  for (const std::string& note : description.notes) session.note(note);
+  for (const std::string& note : description.notes) context.note(note);
   for (const std::string& correction : description.not_applied)
-    session.note("the scanner's files ask for a correction that is not applied: " + correction);
+    context.note("the scanner's files ask for a correction that is not applied: " + correction);
 }
 
 }  // namespace
 
-Scan find_scan(const Path& input, Choices choices, Session& session) {
+Scan find_scan(const Path& input, Choices choices, Context& context) {
   Scan scan{.choices = std::move(choices)};
-  scan.place = locate(input, scan.choices, session);
+  scan.place = locate(input, scan.choices, context);
   scan.folder = folder_of(scan.place);
   scan.choices.settle("scan",
                       is_directory(scan.place) ? canonical(scan.place) : canonical(scan.folder) / scan.place.filename(),
@@ -82,11 +82,11 @@ Scan find_scan(const Path& input, Choices choices, Session& session) {
     fail<BadSetting>("{} must be a subset A:B:STEP, such as 0:100 or ::2", scan.choices.cite("views"));
   // Whoever confirmed the handedness did so for the images as they then were.
   if (scan.choices.layer("mirror") > scan.choices.layer("handedness")) scan.choices.drop("handedness");
-  session.configure(scan.choices);
+  context.configure(scan.choices);
 
   scan.description = read_metadata(scan, scan.place);
   if (scan.description) {
-    adopt(*scan.description, scan.choices, session);
+    adopt(*scan.description, scan.choices, context);
     scan.inputs = scan.description->metadata;
   } else {
     require(scan.choices.integer("part").value_or(0) == 0, "{} is given, but {} is not a scan in several parts",

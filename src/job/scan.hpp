@@ -9,8 +9,8 @@
 #include "io/images/images.hpp"
 #include "io/scanners/scanner.hpp"
 #include "job/choices.hpp"
+#include "job/context.hpp"
 #include "job/layout.hpp"
-#include "job/session.hpp"
 
 namespace voxray::job {
 
@@ -34,13 +34,13 @@ struct Scan {
 enum class Lacking { fail, warn };
 
 /// Reads the settings files and the scanner's metadata that `input` leads to. It opens no image.
-Scan find_scan(const Path& input, Choices choices, Session& session);
+Scan find_scan(const Path& input, Choices choices, Context& context);
 
 /// Opens the images, and fills in the track.
-void open_scan(Scan& scan, Session& session, Lacking lacking = Lacking::fail);
+void open_scan(Scan& scan, Context& context, Lacking lacking = Lacking::fail);
 
 /// Fills in the angles or vectors and the shifts, for the track's number of views.
-void read_track(Scan& scan, Session& session, Lacking lacking = Lacking::fail);
+void read_track(Scan& scan, Context& context, Lacking lacking = Lacking::fail);
 
 /// Whether the open beam that the scanner logged for each view takes the place of a white level.
 bool uses_logged_white_levels(const Scan& scan, const Choices& choices);

@@ -65,7 +65,7 @@ Paths listed_files(const std::vector<std::string>& names, const Path& list, cons
   return files;
 }
 
-Paths largest_series(const std::vector<Paths>& series, const Scan& scan, Session& session) {
+Paths largest_series(const std::vector<Paths>& series, const Scan& scan, Context& context) {
   if (series.empty())
     fail(
         "{} holds no scan.toml, no scanner's metadata and no images; name the scan's folder or file, or give "
@@ -78,15 +78,15 @@ Paths largest_series(const std::vector<Paths>& series, const Scan& scan, Session
     fail("{} holds several series of images, such as {} and {}; choose with --projections GLOB", scan.folder.string(),
          first, second);
   if (!clear) {
-    session.warn(fmt::format("{} matches several series, which are joined: {} and {}", scan.choices.cite("projections"),
+    context.warn(fmt::format("{} matches several series, which are joined: {} and {}", scan.choices.cite("projections"),
                              first, second));
     return {};
   }
-  session.warn(fmt::format("the projections are {}; images with other names, such as {}, are left out", first, second));
+  context.warn(fmt::format("the projections are {}; images with other names, such as {}, are left out", first, second));
   return series[0];
 }
 
-Paths projection_files(Scan& scan, const Discovery& found, const Paths& references, Session& session) {
+Paths projection_files(Scan& scan, const Discovery& found, const Paths& references, Context& context) {
   Paths files;
   if (scan.choices.has("projections"))
     files = input_files(scan, "projections");
@@ -98,39 +98,39 @@ Paths projection_files(Scan& scan, const Discovery& found, const Paths& referenc
 
   if (const auto names = listed_names(scan); !names.empty()) return listed_files(names, angle_file(scan), scan, files);
   if (files.size() > 1) remove_files(files, references);
-  if (Paths series = largest_series(series_of(files), scan, session); !series.empty()) files = std::move(series);
+  if (Paths series = largest_series(series_of(files), scan, context); !series.empty()) files = std::move(series);
 
   if (const auto gap = numbering_gap(files)) {
     const bool each_has_its_angle = !scan.choices.is("sinograms", "true") && scan.choices.has("angles") &&
                                     !parse_spread(scan.choices.text("angles"));
     if (!each_has_its_angle) fail("{}; put that right, or give --angles a file with the angle of each image", *gap);
-    session.warn(*gap);
+    context.warn(*gap);
   }
   return files;
 }
 
-void open_projections(Scan& scan, const Discovery& found, const Paths& references, Session& session, Lacking lacking) {
+void open_projections(Scan& scan, const Discovery& found, const Paths& references, Context& context, Lacking lacking) {
   if (scan.description && !scan.choices.has("projections") && listed_names(scan).empty()) {
     scan.projections.origin = scan.description->projections.origin;
     try {
       scan.projections = opened(scan, scan.description->projections);
     } catch (const Error& error) {
       if (lacking == Lacking::fail) throw;
-      session.warn(error.what());
+      context.warn(error.what());
     }
     return;
   }
-  Paths files = projection_files(scan, found, references, session);
+  Paths files = projection_files(scan, found, references, context);
   const bool described = scan.description && files.size() == 1 && equivalent(files[0], scan.description->metadata[0]);
   scan.projections =
       described ? opened(scan, scan.description->projections) : opened(scan, std::move(files), "dataset");
 }
 
-void turn_sinograms(Scan& scan, Session& session) {
+void turn_sinograms(Scan& scan, Context& context) {
   std::shared_ptr<const Source>& source = scan.projections.source;
   if (source->shape()[0] == 1 && !scan.choices.given("sinograms") && !scan.description) {
     scan.choices.settle("sinograms", "true", "there is one image");
-    session.note("there is one image, so it is taken for a sinogram: each of its rows is a view");
+    context.note("there is one image, so it is taken for a sinogram: each of its rows is a view");
   }
   if (scan.choices.is("sinograms", "true")) source = views_of_sinograms(source);
 }
@@ -158,7 +158,7 @@ bool wants_flats(const Choices& choices) {
   return choices.is("values", "counts") && !(choices.number("white_level") && choices.layer("white_level") > flats);
 }
 
-void open_references(Scan& scan, const Paths& flats, Paths darks, Session& session) {
+void open_references(Scan& scan, const Paths& flats, Paths darks, Context& context) {
   Choices& choices = scan.choices;
   if (wants_flats(choices)) scan.flats = references(scan, "flats", "flats_dataset", flats, &ScanDescription::flats);
   if (scan.flats.source) {
@@ -166,7 +166,7 @@ void open_references(Scan& scan, const Paths& flats, Paths darks, Session& sessi
       scan.flats_after = references(scan, "flats_after", "flats_dataset", reference_files(scan, "flats_after", {}),
                                     &ScanDescription::flats_after);
     if (choices.given("white_level") && choices.number("white_level"))
-      session.warn(
+      context.warn(
           fmt::format("{} is not used, since there are flats; --flats none would", choices.cite("white_level")));
     choices.drop("white_level");
   } else if (scan.projections.source) {
@@ -175,7 +175,7 @@ void open_references(Scan& scan, const Paths& flats, Paths darks, Session& sessi
     const bool exist =
         !flats.empty() || choices.has("flats_dataset") || (scan.description && scan.description->flats.open);
     if (exist && !choices.is("flats", "none"))
-      session.warn(fmt::format("the flats are not used, because of {}",
+      context.warn(fmt::format("the flats are not used, because of {}",
                                choices.cite(choices.is("values", "counts") ? "white_level" : "values")));
     // In a record they would stand level with the white level, and win.
     if (choices.has("flats") || choices.has("flats_dataset")) choices.settle("flats", "none", "not needed");
@@ -192,7 +192,7 @@ bool uses_logged_white_levels(const Scan& scan, const Choices& choices) {
          !(choices.given("white_level") && choices.number("white_level"));
 }
 
-void open_scan(Scan& scan, Session& session, Lacking lacking) {
+void open_scan(Scan& scan, Context& context, Lacking lacking) {
   const bool undescribed = !scan.description && !scan.choices.has("projections") && is_directory(scan.place);
   const Discovery found = undescribed ? discover(scan.folder, scan.choices.has("raw_shape")) : Discovery();
   Paths flats = reference_files(scan, "flats", found.flats), darks = reference_files(scan, "darks", found.darks);
@@ -200,22 +200,22 @@ void open_scan(Scan& scan, Session& session, Lacking lacking) {
   remove_files(flats, references);
   for (const Paths* files : {&flats, &darks}) references.insert(references.end(), files->begin(), files->end());
 
-  open_projections(scan, found, references, session, lacking);
+  open_projections(scan, found, references, context, lacking);
   if (scan.projections.source) {
-    turn_sinograms(scan, session);
+    turn_sinograms(scan, context);
     const Shape shape = scan.projections.source->shape();
     scan.track = {.views = shape[0], .shape = {shape[1], shape[2]}};
   } else {
     scan.track = {.views = scan.description->views, .shape = scan.description->shape.value_or(ImageShape{})};
   }
-  open_references(scan, flats, std::move(darks), session);
+  open_references(scan, flats, std::move(darks), context);
   cache_chunks({&scan.projections.source, &scan.flats.source, &scan.flats_after.source, &scan.darks.source},
-               session.execution);
+               context.execution);
   if (uses_logged_white_levels(scan, scan.choices))
     scan.choices.settle("white_level", "auto", "for each view, from " + scan.description->white_levels.origin);
-  if (undescribed && scan.flats.source) session.note("the flats are " + scan.flats.origin);
-  if (undescribed && scan.darks.source) session.note("the darks are " + scan.darks.origin);
-  read_track(scan, session, lacking);
+  if (undescribed && scan.flats.source) context.note("the flats are " + scan.flats.origin);
+  if (undescribed && scan.darks.source) context.note("the darks are " + scan.darks.origin);
+  read_track(scan, context, lacking);
 }
 
 }  // namespace voxray::job

@@ -44,7 +44,7 @@ std::vector<double> given_angles(Scan& scan) {
 
 /// A lost first or last image leaves no gap in the numbering, and a range is spread over whatever is there. But people
 /// choose round counts, or round steps.
-void doubt_count(const Scan& scan, Session& session) {
+void doubt_count(const Scan& scan, Context& context) {
   const auto spread = parse_spread(scan.choices.text("angles"));
   if (!spread || spread->step || scan.description || scan.projections.files.size() < 30) return;
   const auto is_round = [&](Index steps) {
@@ -53,19 +53,19 @@ void doubt_count(const Scan& scan, Session& session) {
   };
   const Index views = scan.track.views, steps = spread->inclusive ? views - 1 : views;
   if (is_round(views) || is_round(steps) || !is_round(steps + 1)) return;
-  session.warn(
+  context.warn(
       fmt::format("{} is spread over {} images ({}), where {} would be usual; if the first or last is missing, the "
                   "angles are wrong",
                   scan.choices.cite("angles"), views, scan.projections.origin, views + 1));
 }
 
 /// A pitch in micrometres, or distances in metres, make a flat detector span nearly 180 degrees.
-void doubt_units(const Scan& scan, Session& session) {
+void doubt_units(const Scan& scan, Context& context) {
   const Choices& choices = scan.choices;
   if (!choices.is("beam", "cone") || !choices.is("detector", "flat") || !scan.track.vectors.empty()) return;
   const double width = choices.numbers("pixel").back() * static_cast<double>(std::ranges::max(scan.track.shape));
   if (width > 4 * *choices.number("source_to_detector"))
-    session.warn(
+    context.warn(
         fmt::format("{} makes the detector {:.5g} mm across, far more than {}; lengths without a unit are in mm",
                     choices.cite("pixel"), width, choices.cite("source_to_detector")));
 }
@@ -130,7 +130,7 @@ std::optional<Index> listed_views(Scan& scan) {
   return spread->step ? std::optional(spread->count()) : std::nullopt;
 }
 
-void read_track(Scan& scan, Session& session, Lacking lacking) {
+void read_track(Scan& scan, Context& context, Lacking lacking) {
   read_path(scan);
   const Track& track = scan.track;
   if (!track.vectors.empty()) {
@@ -138,27 +138,27 @@ void read_track(Scan& scan, Session& session, Lacking lacking) {
     for (const char* name : {"source_to_axis", "source_to_detector", "axis_column", "central_row", "axis_roll",
                              "axis_tilt", "axis_offset", "direction", "helix_pitch"})
       if (scan.choices.layer(name) == Layer::flag)
-        session.warn(fmt::format("{} has no effect, since vectors describe the scan ({})", scan.choices.cite(name),
+        context.warn(fmt::format("{} has no effect, since vectors describe the scan ({})", scan.choices.cite(name),
                                  track.origin));
   } else if (!track.angles_deg.empty()) {
     require_one_each("angles", track.origin, std::ssize(track.angles_deg), scan);
-    doubt_count(scan, session);
+    doubt_count(scan, context);
   } else {
     constexpr const char* advice =
         "nothing gives the angles of the views; add --angles 0:360 for a full turn in equal steps, 0:180 for half a "
         "turn, 0..360 if the last view repeats the first, or a file with an angle for each view";
     if (lacking == Lacking::fail) throw InvalidArgument(advice);
-    session.warn(advice);
+    context.warn(advice);
   }
   read_shifts(scan);
   settle_beam(scan.choices, track);
-  if (scan.choices.has("pixel")) return doubt_units(scan, session);
+  if (scan.choices.has("pixel")) return doubt_units(scan, context);
   if (!track.vectors.empty()) return;
   if (scan.choices.is("beam", "cone") || scan.choices.layer("voxel") == Layer::flag)
-    session.warn(
+    context.warn(
         "there is no pixel size, so distances and voxels are taken to be in pixels; if they are in mm, give --pixel");
   else
-    session.note("there is no pixel size, so lengths are in pixels and values in 1/pixel; --pixel gives it");
+    context.note("there is no pixel size, so lengths are in pixels and values in 1/pixel; --pixel gives it");
 }
 
 }  // namespace voxray::job

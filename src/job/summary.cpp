@@ -95,10 +95,10 @@ void report_file(const std::string& name, const Path& file, Facts& facts) {
   facts.line(hyphenated(name), file.string());
 }
 
-void report_repairs(Index repaired, Session& session) {
-  session.facts.set("repaired_pixels", repaired);
+void report_repairs(Index repaired, Context& context) {
+  context.facts.set("repaired_pixels", repaired);
   if (repaired > 0)
-    session.warn(
+    context.warn(
         fmt::format("{} bad pixels (not finite, or with no signal above the dark level) were repaired", repaired));
 }
 

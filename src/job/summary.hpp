@@ -15,7 +15,7 @@ void report_setting(const Choices& choices, std::string_view name, Facts& facts)
 void report_grid(const Scan& scan, const Grid& grid, Facts& facts);
 void report_devices(const Execution& execution, Facts& facts);
 void report_file(const std::string& name, const Path& file, Facts& facts);
-void report_repairs(Index repaired, Session& session);
+void report_repairs(Index repaired, Context& context);
 void report_plan(const Plan& plan, Facts& facts);
 void report_timings(const Timings& timings, Facts& facts);
 

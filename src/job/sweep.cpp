@@ -60,7 +60,7 @@ Grid slice_of(const Choices& choices) {
 }
 
 SweepScores run_trials(const Scan& scan, const ViewStream& views, const Setting& setting,
-                       std::span<const double> values, ArrayView images, Session& session) {
+                       std::span<const double> values, ArrayView images, Context& context) {
   const Grid slice = slice_of(scan.choices);
   std::vector<Trial> trials;
   for (const double value : values) {
@@ -71,11 +71,11 @@ SweepScores run_trials(const Scan& scan, const ViewStream& views, const Setting&
     trials.push_back(
         {geometry_of(choices, scan.track), {slice.shape(), slice.voxel(), center, slice.axes()}, fbp_options(choices)});
   }
-  if (setting.group != "Corrections") return run_sweep(views, trials, images, session.execution);
+  if (setting.group != "Corrections") return run_sweep(views, trials, images, context.execution);
   for (Index i = 0; i < std::ssize(values); ++i) {
     Choices choices = at_value(scan.choices, setting, values[i]);
-    run_fbp(line_integrals(scan, choices, session).line_integrals, trials[i].geometry, slice, trials[i].options,
-            images.dtype, *array_sink(images.part(0, {i, i + 1})), session.execution);
+    run_fbp(line_integrals(scan, choices, context).line_integrals, trials[i].geometry, slice, trials[i].options,
+            images.dtype, *array_sink(images.part(0, {i, i + 1})), context.execution);
   }
   return score_sharpness(images);
 }
@@ -96,8 +96,8 @@ void write_sweep(Output& output, const SideFiles& sides, ConstArrayView images, 
 }
 
 void report_sweep(const std::string& name, const std::vector<double>& values, const SweepScores& scores,
-                  Session& session) {
-  Facts& facts = session.facts;
+                  Context& context) {
+  Facts& facts = context.facts;
   facts.set("parameter", name);
   facts.set("values", values);
   facts.set("scores", scores.sharpness);
@@ -107,15 +107,15 @@ void report_sweep(const std::string& name, const std::vector<double>& values, co
     facts.line(fmt::format("{}", values[i]), fmt::format("{:.5g}", scores.sharpness[i]));
   facts.heading(fmt::format("Best {}: {}", name, values[scores.best]));
   if (values.size() > 2 && (scores.best == 0 || scores.best + 1 == std::ssize(values)))
-    session.note("the sharpest slice is at the end of the range, so a better value may lie beyond it");
+    context.note("the sharpest slice is at the end of the range, so a better value may lie beyond it");
 }
 
 }  // namespace
 
 JobResult sweep(const Job& job) {
-  Session session(job.monitor);
-  Scan scan = find_scan(job.input, choices_of(job.settings, "sweep"), session);
-  session.start_devices();
+  Context context(job.monitor);
+  Scan scan = find_scan(job.input, choices_of(job.settings, "sweep"), context);
+  context.start_devices();
   const Setting& setting = swept_setting(scan.choices);
   const std::vector<double> values = swept_values(scan.choices);
   require(scan.choices.is("method", "fbp"), "a sweep uses fbp, not {}", scan.choices.cite("method"));
@@ -123,14 +123,14 @@ JobResult sweep(const Job& job) {
   OutputSpec spec = job.output.empty() ? OutputSpec() : checked_spec(job.output, scan.choices);
   // What is still to be found stays so, since the search for the rest depends on it.
   if (!scan.choices.is(setting.name, "auto")) scan.choices = at_value(scan.choices, setting, values[values.size() / 2]);
-  open_scan(scan, session);
+  open_scan(scan, context);
   require(scan.track.vectors.empty() || setting.group != "Geometry", "{} has no effect on a scan that vectors describe",
           scan.choices.cite("parameter"));
-  const CorrectedScan corrected = prepare(scan, session);
+  const CorrectedScan corrected = prepare(scan, context);
 
   const Grid slice = slice_of(scan.choices);
   const Shape shape{std::ssize(values), slice.shape()[1], slice.shape()[2]};
-  session.execution = holding(count(shape) * size_of(working_dtype(scan.choices)), "the sweep", session.execution);
+  context.execution = holding(count(shape) * size_of(working_dtype(scan.choices)), "the sweep", context.execution);
   spec.info = volume_info(scan, {shape, slice.voxel(), slice.center(), slice.axes()});
   spec.fingerprint = fingerprint_of(scan);
   spec.inputs = scan.inputs;
@@ -138,18 +138,18 @@ JobResult sweep(const Job& job) {
   const std::unique_ptr<Output> output = sides ? start_output(spec, *sides, scan.choices) : nullptr;
 
   Array images(shape, working_dtype(scan.choices));
-  const SweepScores scores = run_trials(scan, corrected.line_integrals, setting, values, images, session);
-  report_scan(scan, session.facts);
-  report_sweep(hyphenated(setting.name), values, scores, session);
+  const SweepScores scores = run_trials(scan, corrected.line_integrals, setting, values, images, context);
+  report_scan(scan, context.facts);
+  report_sweep(hyphenated(setting.name), values, scores, context);
   if (sides) {
     write_sweep(*output, *sides, std::exchange(images, {}), spec.info, hyphenated(setting.name), values, scores);
     write_file(output->stage(sides->record()), sides->record_text(scan.choices, spec.fingerprint, "sweep"));
-    output->commit(session.execution.monitor);
-    report_file("output", job.output, session.facts);
-    report_file("contact_sheet", sides->preview(), session.facts);
-    report_file("scores", sides->scores(), session.facts);
+    output->commit(context.execution.monitor);
+    report_file("output", job.output, context.facts);
+    report_file("contact_sheet", sides->preview(), context.facts);
+    report_file("scores", sides->scores(), context.facts);
   }
-  return {session.report(), images, geometry_of(scan.choices, scan.track), slice};
+  return {context.report(), images, geometry_of(scan.choices, scan.track), slice};
 }
 
 }  // namespace voxray::job

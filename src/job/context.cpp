@@ -1,4 +1,4 @@
-#include "job/session.hpp"
+#include "job/context.hpp"
 
 #include <fmt/format.h>
 
@@ -29,18 +29,18 @@ void say_once(std::string_view message, std::vector<std::string>& said,
 
 }  // namespace
 
-Session::Session(Monitor monitor) : execution{.monitor = monitor}, caller_(std::move(monitor)) {
+Context::Context(Monitor monitor) : execution{.monitor = monitor}, caller_(std::move(monitor)) {
   execution.monitor.note = [this](std::string_view message) { note(message); };
   execution.monitor.warn = [this](std::string_view message) { warn(message); };
 }
 
-void Session::configure(const Choices& choices) {
+void Context::configure(const Choices& choices) {
   execution.device = choices.text("device");
   execution.memory = choices.integer("memory").value_or(0);
   execution.device_memory = choices.integer("device_memory").value_or(0);
 }
 
-void Session::start_devices() {
+void Context::start_devices() {
   starter_ = std::jthread([quiet = Execution{.device = execution.device}] {
     try {
       for (Device* device : open_devices(quiet)) device->queue();
@@ -50,20 +50,20 @@ void Session::start_devices() {
   });
 }
 
-void Session::note(std::string_view message) { say_once(message, notes_, caller_.note); }
+void Context::note(std::string_view message) { say_once(message, notes_, caller_.note); }
 
-void Session::warn(std::string_view message) { say_once(message, warnings_, caller_.warn); }
+void Context::warn(std::string_view message) { say_once(message, warnings_, caller_.warn); }
 
-void Session::tell(std::string_view message) const {
+void Context::tell(std::string_view message) const {
   if (caller_.note) caller_.note(message);
 }
 
-void Session::lap(std::string step) {
+void Context::lap(std::string step) {
   const Clock::time_point now = Clock::now();
   laps_.emplace_back(std::move(step), std::chrono::duration<double>(now - std::exchange(lap_start_, now)).count());
 }
 
-void Session::report_costs() {
+void Context::report_costs() {
   double total = 0;
   std::vector<std::string> steps;
   for (const auto& [step, seconds] : laps_) {
@@ -77,7 +77,7 @@ void Session::report_costs() {
   facts.line("peak memory", describe_bytes(peak_memory()));
 }
 
-Report Session::report() {
+Report Context::report() {
   facts.set("notes", notes_);
   facts.set("warnings", warnings_);
   return facts.report();

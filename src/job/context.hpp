@@ -11,11 +11,11 @@
 
 namespace voxray::job {
 
-class Session {
+class Context {
  public:
-  explicit Session(Monitor monitor);
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
+  explicit Context(Monitor monitor);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
 
   /// Takes the devices and the caps on memory from the settings.
   void configure(const Choices& choices);
