@@ -4,7 +4,7 @@
 #include <list>
 #include <mutex>
 
-#include "core/math.hpp"
+#include "core/ranges.hpp"
 
 namespace voxray {
 namespace {
@@ -93,13 +93,6 @@ class ChunkCache final : public Source {
 };
 
 }  // namespace
-
-std::vector<Range> cut_at_multiples(Range range, Index step) {
-  std::vector<Range> parts;
-  for (Index begin = range.begin; begin < range.end; begin = parts.back().end)
-    parts.push_back({begin, std::min(range.end, round_up(begin + 1, step))});
-  return parts;
-}
 
 std::shared_ptr<const Source> with_chunk_cache(std::shared_ptr<const Source> source, Index bytes) {
   return std::make_shared<ChunkCache>(std::move(source), bytes);

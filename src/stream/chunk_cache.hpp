@@ -1,14 +1,9 @@
 // Reading image by image from storage that cuts across images.
 #pragma once
 
-#include <vector>
-
 #include "stream/budget.hpp"
 
 namespace voxray {
-
-/// The parts of `range` that lie in one chunk each.
-std::vector<Range> cut_at_multiples(Range range, Index step);
 
 /// `source`, read several images at a time, which are kept until each has been asked for. It holds up to `bytes`.
 std::shared_ptr<const Source> with_chunk_cache(std::shared_ptr<const Source> source, Index bytes);

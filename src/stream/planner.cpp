@@ -323,21 +323,10 @@ Stages Workload::stages_at(Place place) const {
   return all;
 }
 
-Range hull(Range a, Range b) {
-  return a.empty() ? b : b.empty() ? a : Range{std::min(a.begin, b.begin), std::max(a.end, b.end)};
-}
-
 Range rows_beyond(Range rows, Range held) {
   if (held.begin <= rows.begin && rows.begin < held.end) return {std::min(held.end, rows.end - 1), rows.end};
   if (held.begin < rows.end && rows.end <= held.end) return {rows.begin, held.begin};
   return rows;
-}
-
-std::vector<Range> split(Range range, Index size) {
-  std::vector<Range> parts;
-  for (Index first = range.begin; first < range.end; first += size)
-    parts.push_back({first, std::min(first + size, range.end)});
-  return parts;
 }
 
 Plan cut_backprojection(const Workload& work, const Scene& scene, const Budget& budget) {

@@ -2,6 +2,7 @@
 // functions. Each throws OutOfMemory when even the smallest pieces do not fit.
 #pragma once
 
+#include "core/ranges.hpp"
 #include "stream/budget.hpp"
 
 namespace voxray {
@@ -49,13 +50,7 @@ Plan cut_projection(const Workload& work, const Scene& scene, const Budget& budg
 /// A pass over a band of rows with nothing but the stages. An output of no images stands for none.
 Plan cut_pass(const Workload& work, Range rows, const Budget& budget);
 
-/// The least range that covers both.
-Range hull(Range a, Range b);
-
 /// The part of `rows` that is not `held`: all of it unless that is one band, and a row at least.
 Range rows_beyond(Range rows, Range held);
-
-/// `range` in parts of `size`; the last may be shorter.
-std::vector<Range> split(Range range, Index size);
 
 }  // namespace voxray

@@ -1,6 +1,6 @@
 #include "io/images/chunked.hpp"
 
-#include "stream/chunk_cache.hpp"
+#include "core/ranges.hpp"
 
 namespace voxray {
 

@@ -4,9 +4,9 @@
 
 #include "core/fail.hpp"
 #include "core/parallel.hpp"
+#include "core/ranges.hpp"
 #include "io/images/chunked.hpp"
 #include "io/images/hdf5.hpp"
-#include "stream/chunk_cache.hpp"
 
 namespace voxray {
 namespace {
