@@ -31,8 +31,7 @@ std::string head_of(const Path& file) { return is_regular_file(file) ? File(file
 
 void require_replaceable(const Path& file, bool ours, bool overwrite) {
   if (!exists(file)) return;
-  if (!ours)
-    fail("{} exists, and voxray did not write it; choose another output, or remove it yourself", file.string());
+  if (!ours) refuse_foreign(file);
   if (!overwrite) fail("{} exists; choose another output, or give --overwrite", file.string());
 }
 
@@ -92,15 +91,13 @@ std::string SideFiles::output_line() const {
 
 bool SideFiles::is_ours() const {
   const std::string head = head_of(record());
-  const auto ours = [](const Path& picture) { return !exists(picture) || !mark_of(picture).empty(); };
-  return head.starts_with(record_start) && contains(head, output_line()) && ours(preview()) && ours(residuals());
+  return head.starts_with(record_start) && contains(head, output_line()) && !has_foreign_picture();
 }
 
-bool SideFiles::is_vacant() const {
-  // A run that was killed as it finished may have left a picture without its record.
-  const auto taken = [](const Path& picture) { return exists(picture) && mark_of(picture).empty(); };
-  return !exists(record()) && !exists(scores()) && !taken(preview()) && !taken(residuals());
-}
+// A run that was killed as it finished may have left a picture without its record.
+bool SideFiles::is_vacant() const { return !exists(record()) && !exists(scores()) && !has_foreign_picture(); }
+
+bool SideFiles::has_foreign_picture() const { return is_foreign(preview()) || is_foreign(residuals()); }
 
 void SideFiles::require_free(const Choices& choices, const std::string& fingerprint) const {
   if (contains(head_of(record()), digest_line(fingerprint))) return;

@@ -51,6 +51,7 @@ class SideFiles {
 
   bool is_ours() const;
   bool is_vacant() const;
+  bool has_foreign_picture() const;
 
   Path output_, stem_;
 };

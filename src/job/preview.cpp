@@ -3,6 +3,7 @@
 #include "core/fail.hpp"
 #include "core/math.hpp"
 #include "io/images/file.hpp"
+#include "io/images/mark.hpp"
 #include "io/pictures/pictures.hpp"
 #include "job/destination.hpp"
 #include "job/methods.hpp"
@@ -53,7 +54,7 @@ JobResult preview(const Job& job) {
   context.start_devices();
   if (extension_of(job.output) != ".png")
     fail<BadSetting>("a preview's output must end in .png, got \"{}\"", job.output.string());
-  require_replaceable(job.output, true, scan.choices.is("overwrite", "true"));
+  require_replaceable(job.output, !is_foreign(job.output), scan.choices.is("overwrite", "true"));
   const SideFiles sides(job.output);
   open_scan(scan, context);
   require_no_input(job.output, scan.inputs);

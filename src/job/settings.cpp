@@ -175,7 +175,7 @@ Table output_settings() {
       {"window", "LOW:HIGH", form::window, "",
        "What an integer type spans, in 1/mm or percentiles (0.2%:99.8%); the true range by default"},
       {"slice_order", "ascending|descending", form::word, "ascending", "Descending stores the last slice first"},
-      {"overwrite", "", form::toggle, "false", "Replace an earlier output", for_all, Affects::running},
+      {"overwrite", "", form::toggle, "false", "Replace an earlier output of voxray's", for_all, Affects::running},
       {"resume", "", form::toggle, "false", "Finish an interrupted run", for_reading, Affects::running},
   };
 }

@@ -49,6 +49,25 @@ def test_nothing_is_replaced_without_overwrite(voxray, scan, tmp_path, words):
     assert contents(tmp_path) != before
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        *(f"reconstruct scan -o v.{ending}" for ending in ["tif", "h5", "mhd", "nii", "npy", "raw"]),
+        "preview scan -o v.png",
+        "sweep scan --parameter axis-column --range 30:32:1 -o v.tif",
+        "simulate --shape 8 --views 8 -o v.h5",
+    ],
+)
+def test_overwrite_spares_a_file_of_another_program(voxray, scan, tmp_path, words):
+    output = tmp_path / words.split()[-1]
+    output.write_text("a week's work")
+    voxray.refuses(*words.split(), "--overwrite", saying=[output.name, "voxray did not write"])
+    assert output.read_text() == "a week's work"
+    output.write_text("")
+    voxray(*words.split(), "--overwrite")
+    assert output.stat().st_size > 0
+
+
 def test_side_files_are_protected_too(voxray, scan, tmp_path):
     voxray("reconstruct", scan, "-o", "v.tif")
     (tmp_path / "v.tif").unlink()

@@ -209,7 +209,11 @@ TEST(RawOutput, ResumesWhenKilledBetweenMovingItsTwoFiles) {
   const Folder folder;
   OutputSpec spec{.path = folder.path / "v.raw", .info = {Grid(2, 1.0)}, .overwrite = true, .fingerprint = "new"};
   const Array volume = noise({2, 2, 2}, 1);
-  folder.write("v.raw", std::string(volume.bytes(), 'x'));
+  {
+    const auto earlier = create_output({.path = spec.path, .info = spec.info});
+    earlier->write(0, noise(volume.shape, 2));
+    earlier->commit();
+  }
   {
     const auto output = create_output(spec);
     output->write(0, volume);

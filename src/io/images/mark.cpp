@@ -1,9 +1,8 @@
 #include "io/images/mark.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
+#include "core/fail.hpp"
 #include "io/images/file.hpp"
 
 namespace voxray {
@@ -33,6 +32,18 @@ std::string mark_of(const Path& path) {
   if (extension_of(path) == ".zarr") return mark_in(head_of(path / ".zattrs"));
   if (extension_of(path) != ".raw") return mark_in(head_of(path));
   return extension_of(path.stem()) == ".mhd" ? mark_of(path.parent_path() / path.stem()) : mark_of_raw(path);
+}
+
+bool is_foreign(const Path& file) {
+  std::error_code unknown;
+  return exists(symlink_status(file, unknown)) && file_size(file, unknown) != 0 && mark_of(file).empty();
+}
+
+void refuse_foreign(const Path& file) {
+  fail(
+      "{} is in the way: it exists, and --overwrite never replaces an input or a file that voxray did not write; "
+      "choose another output",
+      file.string());
 }
 
 bool marks_slice(std::string_view mark, const std::string& prefix) {

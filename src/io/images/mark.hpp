@@ -16,6 +16,10 @@ inline constexpr std::string_view raw_slices_header = "slices.voxray.json";
 /// The line of a file or a Zarr folder; empty if it has none or cannot be read.
 std::string mark_of(const Path& path);
 
+/// Whether something is there that voxray did not write. An empty file, such as mktemp leaves, has nothing to lose.
+bool is_foreign(const Path& file);
+[[noreturn]] void refuse_foreign(const Path& file);
+
 /// Whether this is the mark of a folder's slices, whose names start with `prefix`.
 bool marks_slice(std::string_view mark, const std::string& prefix);
 

@@ -41,10 +41,6 @@ std::optional<std::pair<dev_t, ino_t>> identity_of(const Path& path) {
   return std::pair(status.st_dev, status.st_ino);
 }
 
-[[noreturn]] void refuse_foreign(const Path& path) {
-  fail("{} is in the way, and is not a part of an earlier output; move it, or choose another output", path.string());
-}
-
 }  // namespace
 
 Destination::Destination(const OutputSpec& spec)
@@ -133,6 +129,9 @@ void Destination::check(bool may_replace) const {
     fail("{} exists and is not a {}; choose another output", path_.string(), is_folder() ? "folder" : "regular file");
   const Paths doomed = replaced();
   check_inputs(doomed);
+  if (!is_folder() && is_foreign(path_)) refuse_foreign(path_);
+  // NAME.mhd.raw has no mark until its header follows, but is a name that only voxray gives.
+  if (format_ == Format::raw && is_foreign(companion())) refuse_foreign(companion());
   if (!may_replace) {
     if (!doomed.empty())
       fail("{} exists already; give --overwrite to replace it", (is_folder() ? path_ : doomed[0]).string());
@@ -141,9 +140,6 @@ void Destination::check(bool may_replace) const {
       fail("{} exists and is not empty; give --overwrite to write there, which keeps the other files", path_.string());
   }
   if (is_folder()) check_folder(doomed);
-  // The user has named the output itself, but may not know that a second file goes with it.
-  // NAME.mhd.raw has no mark, but is a name that only voxray gives.
-  if (format_ == Format::raw && is_there(companion()) && mark_of(companion()).empty()) refuse_foreign(companion());
 }
 
 void Destination::move_into_place() const {
