@@ -14,7 +14,11 @@ namespace voxray {
 enum class Filter { ram_lak, shepp_logan, cosine, hamming, hann };
 
 /// How rows continue past the detector while they are filtered.
-enum class Padding { smooth, zero };
+enum class Padding {
+  smooth,  ///< Each end fades out over a length that follows its slope.
+  zero,
+  fixed  ///< Every end fades out over the same length, so `fbp` is linear in the data.
+};
 
 /// What back-projection reads off the detector.
 enum class Border { zero, edge, wrap };

@@ -55,7 +55,10 @@ void bind_fbp_options(nb::module_& module) {
       .value("cosine", Filter::cosine)
       .value("hamming", Filter::hamming)
       .value("hann", Filter::hann);
-  nb::enum_<Padding>(module, "Padding").value("smooth", Padding::smooth).value("zero", Padding::zero);
+  nb::enum_<Padding>(module, "Padding")
+      .value("smooth", Padding::smooth)
+      .value("zero", Padding::zero)
+      .value("fixed", Padding::fixed);
   nb::enum_<Border>(module, "Border")
       .value("zero", Border::zero)
       .value("edge", Border::edge)

@@ -588,6 +588,8 @@ class Padding(enum.Enum):
 
     zero = 1
 
+    fixed = 2
+
 class Border(enum.Enum):
     zero = 0
 

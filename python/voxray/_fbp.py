@@ -11,7 +11,7 @@ from ._grid import Grid, default_grid
 from ._linear import LinearMap, projections_shape
 
 Filter = Literal["ram-lak", "shepp-logan", "cosine", "hamming", "hann"]
-Padding = Literal["smooth", "zero"]
+Padding = Literal["smooth", "zero", "fixed"]
 Border = Literal["zero", "edge", "wrap"]
 
 
@@ -37,7 +37,9 @@ def fbp(
         grid: Where to reconstruct. By default, `default_grid(geometry)`.
         filter: The window on the ramp.
         cutoff: Where the window ends, as a fraction of the Nyquist frequency.
-        padding: How rows continue past the detector. "smooth" keeps a bright rim off an object that overfills it.
+        padding: How rows continue past the detector. "smooth" keeps a bright rim off an object that overfills it,
+            by following each row's slope. "fixed" fades every row out alike, and is linear in the data. Gradients are
+            those of "fixed", which makes them exact for "smooth" too unless the object overfills the detector.
         border: What back-projection reads off the detector.
         out: An array to hold the result.
         device: "auto", "cpu", "cuda:1" or a list of them. An array on a GPU is worked on there.

@@ -24,6 +24,14 @@ ScratchNeed backprojection_scratch(const Shape& projections, DType /*dtype*/) {
   return {view, std::max(view, std::min(view * projections[0], most_scratch))};
 }
 
+void Convolution::run_into(Queue& queue, ArrayView rows, ArrayView out) {
+  run(queue, {.data = rows.data,
+              .dtype = rows.dtype,
+              .shape = {rows.shape[0] * rows.shape[1], 1, rows.shape[2]},
+              .place = rows.place});
+  convert(queue, out, rows.part(2, {0, out.shape[2]}));
+}
+
 Index fft_size(Index n) {
   Index power = 2;
   while (power < n) power *= 2;

@@ -35,6 +35,9 @@ class Convolution {
   virtual ~Convolution() = default;
   /// In place, on a contiguous array of at most the planned number of images.
   virtual void run(Queue& queue, ArrayView images) = 0;
+  /// For a plan that filters rows: `out` gets the first columns of each of the contiguous `rows`, which are spoilt. The
+  /// two agree in their first two sizes.
+  virtual void run_into(Queue& queue, ArrayView rows, ArrayView out);
 };
 
 /// How a volume and its projections are related.

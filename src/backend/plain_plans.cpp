@@ -1,7 +1,10 @@
 #include "backend/plain_plans.hpp"
 
+#include <algorithm>
+
 #include "backend/common/adjoint_functors.hpp"
 #include "backend/common/plain_projection.hpp"
+#include "core/ranges.hpp"
 
 namespace voxray {
 namespace {
@@ -57,6 +60,53 @@ class PlainProjection final : public Projection {
   bool single_fan_;
 };
 
+/// The transpose of voxel-driven back-projection, in an upright scene. It packs as many rows of voxels as fit at a
+/// time.
+template <class T>
+class UprightTranspose final : public Projection {
+ public:
+  UprightTranspose(Queue& queue, const Scene& scene, Index scratch_bytes)
+      : setup_(queue, scene, {}), single_fan_(scene.single_fan) {
+    const auto [z, y, x] = scene.volume;
+    const Index most = std::clamp<Index>(scratch_bytes / (x * (z + 1) * Index{sizeof(T)}), 1, y);
+    lines_ = queue.allocate({most, x, z + 1}, dtype_of<T>());
+    fill(queue, lines_.part(2, {z, z + 1}), 0);
+  }
+
+  /// A row must be no higher than a few voxels, and there must be enough of both to share the work of a line.
+  static bool suits(const Scene& scene) {
+    return scene.kind != SceneClass::general && scene.rows >= 4 && scene.volume[0] >= 4 &&
+           std::ranges::all_of(scene.poses, [](const Pose& pose) { return std::abs(pose.to_b.z) > 1.0 / 64; });
+  }
+
+  void run(Queue& queue, ConstArrayView volume, Range views, ArrayView projections, Write write) override {
+    std::ranges::rotate(volume.shape, volume.shape.begin() + 1);
+    std::ranges::rotate(volume.strides, volume.strides.begin() + 1);
+    // Eight floats fill a sector of a GPU's cache.
+    const int interleave = projections.place.is_host()
+                               ? 1
+                               : static_cast<int>(std::min<Index>(
+                                     8, ceil_div(projections.shape[1], UprightBackprojectAdjoint<T>::length)));
+    for (const Range ys : split({0, volume.shape[0]}, lines_.shape[0])) {
+      const ArrayView lines = lines_.part(0, {0, ys.size()});
+      convert(queue, lines.part(2, {0, volume.shape[2]}), volume.part(0, ys));
+      const UprightBackprojectAdjoint<T> sum{lines,
+                                             ys.begin,
+                                             projections,
+                                             setup_.rays(views),
+                                             interleave,
+                                             single_fan_,
+                                             write == Write::add || ys.begin > 0};
+      queue.map(sum.extent(), sum);
+    }
+  }
+
+ private:
+  Setup setup_;
+  bool single_fan_;
+  Array lines_;
+};
+
 template <class T>
 class PlainBackprojection final : public Backprojection {
  public:
@@ -78,8 +128,11 @@ class PlainBackprojection final : public Backprojection {
 
 }  // namespace
 
-std::unique_ptr<Projection> plain_projection(Queue& queue, const Scene& scene, Sampling sampling, DType dtype) {
+std::unique_ptr<Projection> plain_projection(Queue& queue, const Scene& scene, Sampling sampling, DType dtype,
+                                             Index scratch_bytes) {
   return with_real(dtype, [&]<class T>(T) -> std::unique_ptr<Projection> {
+    if (sampling.kind == Sampling::Kind::voxel_driven && UprightTranspose<T>::suits(scene))
+      return std::make_unique<UprightTranspose<T>>(queue, scene, scratch_bytes);
     return std::make_unique<PlainProjection<T>>(queue, scene, sampling);
   });
 }

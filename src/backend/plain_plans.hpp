@@ -8,7 +8,8 @@
 
 namespace voxray {
 
-std::unique_ptr<Projection> plain_projection(Queue& queue, const Scene& scene, Sampling sampling, DType dtype);
+std::unique_ptr<Projection> plain_projection(Queue& queue, const Scene& scene, Sampling sampling, DType dtype,
+                                             Index scratch_bytes);
 std::unique_ptr<Backprojection> plain_backprojection(Queue& queue, const Scene& scene, Sampling sampling, DType dtype);
 
 }  // namespace voxray

@@ -124,7 +124,7 @@ Table method_settings() {
       {"filter", "ram-lak|shepp-logan|cosine|hamming|hann", form::word, "ram-lak",
        "From the sharpest to the smoothest"},
       {"cutoff", "FRACTION", form::fraction, "1", "Where the filter ends, as a fraction of the Nyquist frequency"},
-      {"padding", "smooth|zero", form::word, "smooth",
+      {"padding", "smooth|zero|fixed", form::word, "smooth",
        "Smooth leaves no bright rim when the object overfills the view"},
       {"border", "zero|edge|wrap", form::word, "zero", "What back-projection reads beyond the detector"},
   };

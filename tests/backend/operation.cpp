@@ -57,7 +57,7 @@ Array Operation::run(Device& device, const Scene& scene, ConstArrayView input, c
            call.added_to || (first > 0 && !forward) ? Write::add : Write::replace);
   };
   if (forward) {
-    const auto plan = call.plain ? plain_projection(*queue, scene, sampling, dtype)
+    const auto plan = call.plain ? plain_projection(*queue, scene, sampling, dtype, 0)
                                  : queue->projection(scene, sampling, dtype, scratch);
     for_each_block(
         [&](Range views, Write write) { plan->run(*queue, from.inside, views, to.inside.part(0, views), write); });

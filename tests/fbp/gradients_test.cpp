@@ -60,6 +60,21 @@ TEST_P(Gradients, AreTheTransposes) {
       }
 }
 
+TEST_P(Gradients, HoldOnTallDetectorsAtAnyRowStepAndInLittleMemory) {
+  Execution cramped = execution();
+  cramped.memory = cramped.device_memory = 1'500'000;
+  for (const Detector detector : {Detector::flat, Detector::arc})
+    for (const auto& [slices, thickness] : {std::pair{301, 0.3}, {150, 0.7}, {41, 2.5}}) {
+      Circular tall = scan({.detector = detector}, 360, {147, 25});
+      tall.source_to_axis = 250;
+      tall.source_to_detector = 350;
+      const Grid grid({slices, 35, 37}, {thickness, 0.6, 0.5});
+      for (const Execution& limits : {execution(), cramped})
+        expect_transpose(backproject, backproject_adjoint, Geometry::cone(tall), grid, BackprojectOptions{},
+                         DType::float32, limits);
+    }
+}
+
 TEST_P(Gradients, FollowTheFilterAndAGridAroundTheSource) {
   const FbpOptions options{.filter = Filter::hann, .cutoff = 0.7, .padding = Padding::zero};
   expect_transpose(fbp, fbp_adjoint, Geometry::cone(scan()), Grid({5, 21, 23}, 3.0), options, DType::float64,

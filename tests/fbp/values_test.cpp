@@ -85,20 +85,51 @@ TEST_P(Values, AirBesideADiscThatFillsTheDetectorIsZero) {
   EXPECT_NEAR(mean_near(smooth, grid, {}, 150), 1, 0.001);
 }
 
-TEST_P(Values, ATruncatedObjectHasNoBrightRim) {
-  phantom = disc(1.5 * 45);
-  grid = {{1, 91, 91}, 1.0};
+/// One row that sees 45 mm each way from the axis.
+std::vector<Geometry> truncating_scans() {
   Circular half_fan = cone_scan(spread(0, 360, 180), {1, 55});
   half_fan.axis_column = 9;
-  for (const Geometry& geometry : {Geometry::parallel(parallel_scan(spread(0, 180, 120), {1, 91})),
-                                   Geometry::cone(half_fan), Geometry::cone(cone_scan(spread(0, 360, 180), {1, 91})),
-                                   Geometry::cone(cone_scan(spread(0, 220, 180), {1, 91}))}) {
-    // The data does not determine the interior. Padding holds it to a few percent, and the last pixels to 15.
-    const Array slice = reconstruct(geometry);
-    EXPECT_NEAR(mean_near(slice, grid, {}, 40), 1, 0.03);
-    EXPECT_GT(extremes(slice, 0, 43.5).first, 0.85);
-    EXPECT_LT(extremes(slice, 0, 43.5).second, 1.15);
+  return {Geometry::parallel(parallel_scan(spread(0, 180, 120), {1, 91})), Geometry::cone(half_fan),
+          Geometry::cone(cone_scan(spread(0, 360, 180), {1, 91})),
+          Geometry::cone(cone_scan(spread(0, 220, 180), {1, 91}))};
+}
+
+TEST_P(Values, ATruncatedObjectHasNoBrightRim) {
+  grid = {{1, 91, 91}, 1.0};
+  for (const Geometry& geometry : truncating_scans()) {
+    // Padding reaches twice the field of view. What lies beyond raises the whole slice.
+    for (const auto& [overfill, error] : {std::pair{1.1, 0.01}, {1.5, 0.015}, {2.0, 0.04}, {3.0, 0.2}}) {
+      phantom = disc(overfill * 45);
+      const auto [low, high] = extremes(reconstruct(geometry), 0, 43.5);
+      EXPECT_NEAR(low, 1, error) << overfill;
+      EXPECT_NEAR(high, 1, error) << overfill;
+    }
+    phantom = disc(1.5 * 45);
+    EXPECT_LT(extremes(reconstruct(geometry, {.padding = Padding::fixed}), 0, 43.5).second, 1.05);
     EXPECT_GT(extremes(reconstruct(geometry, {.padding = Padding::zero}), 0, 43.5).second, 2);
+  }
+}
+
+TEST_P(Values, PaddingFollowsAnObjectOffTheAxisAndIgnoresItsInclusions) {
+  grid = {{1, 91, 91}, 1.0};
+  const Phantom oval{{{9, -5, 0}, {85, 52, 1e6}, 1}};
+  const Phantom cored{disc(68)[0], disc(35)[0], {{12, 20, 0}, {7, 7, 7}, 3}};
+  for (const Phantom& object : {oval, cored})
+    for (const Geometry& geometry : truncating_scans()) {
+      phantom = object;
+      const Array slice = reconstruct(geometry);
+      for (const double angle : spread(0, 360, 8))
+        EXPECT_NEAR(mean_near(slice, grid, 41 * Vec3{sincos_deg(angle).cos, sincos_deg(angle).sin}, 2.5), 1, 0.08);
+    }
+}
+
+TEST_P(Values, SmoothPaddingIsFixedOnNoise) {
+  const Geometry geometry = Geometry::cone(cone_scan(spread(0, 360, 200)));
+  const Array views = noise(geometry.shape(), 5);
+  for (int positive = 0; positive < 2; ++positive) {
+    EXPECT_TRUE(
+        identical(reconstruct(views, geometry, grid), reconstruct(views, geometry, grid, {.padding = Padding::fixed})));
+    for (float& value : std::span(views.as<float>(), count(views.shape))) value = std::abs(value);
   }
 }
 

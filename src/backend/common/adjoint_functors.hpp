@@ -6,8 +6,38 @@
 
 namespace voxray {
 
-/// The transpose of plain::Backproject. One call for each pixel, which visits the voxels that land within one pixel of
-/// it, plane by plane along its ray.
+/// Holds the voxels that land within one pixel of a pixel.
+class Pyramid {
+ public:
+  /// It is cut into planes across `axis`.
+  VOXRAY_HD Pyramid(const Pose& pose, Optics optics, double row, double column, int axis) {
+    const double ahead = ray_through(pose, optics, row, column).along[axis];
+    // An arc's rows are cones, which bulge past the planes through their corners.
+    const double bulge = optics == Optics::arc ? 0.5 / (pose.arc_pitch * pose.arc_pitch) : 0;
+    // Where slices land exactly on rows, this leaves out the two neighbours, which have no share.
+    const double reach = 1 - 1e-11 + bulge * (std::fabs(row - pose.row0) + 1);
+    for (int n = 0; n < 4; ++n) {
+      const Ray edge = ray_through(pose, optics, row + (n & 1 ? reach : -reach), column + (n & 2 ? 1 : -1));
+      const Vec3 slope = edge.along / edge.along[axis];
+      edges_[n] = {edge.from - edge.from[axis] * slope, slope};
+      crosses_ = crosses_ && edge.along[axis] * ahead > 0;
+    }
+  }
+
+  /// Its voxels in one plane, among the `size` along another axis.
+  VOXRAY_HD Range section(double plane, int across, Index size) const {
+    if (!crosses_) return {0, size};
+    Interval bounds;
+    for (const Ray& edge : edges_) bounds.include(edge.from[across] + plane * edge.along[across]);
+    return plain::pixels_in(bounds, size);
+  }
+
+ private:
+  Ray edges_[4];         ///< Each from plane 0, and stepping one plane.
+  bool crosses_ = true;  ///< Otherwise its section is unbounded.
+};
+
+/// The transpose of plain::Backproject. One call for each pixel, which visits its Pyramid plane by plane.
 template <class T>
 struct BackprojectAdjoint {
   Span<const T> volume;
@@ -15,39 +45,10 @@ struct BackprojectAdjoint {
   plain::Rays rays;
   bool single_fan = false, add = false;
 
-  /// The edges of the pyramid that holds those voxels, each from plane 0 and stepping one plane.
-  struct Pyramid {
-    Ray edges[4];
-    bool crosses = true;  ///< Otherwise its section is unbounded.
-
-    VOXRAY_HD Range section(double plane, int axis, Index size) const {
-      if (!crosses) return {0, size};
-      Interval bounds;
-      for (const Ray& edge : edges) bounds.include(edge.from[axis] + plane * edge.along[axis]);
-      return plain::pixels_in(bounds, size);
-    }
-  };
-
-  VOXRAY_HD Pyramid pyramid(const Pose& pose, double row, double column, Vec3 ray, int axis) const {
-    // An arc's rows are cones, which bulge past the planes through their corners.
-    const double bulge = rays.optics == Optics::arc ? 0.5 / (pose.arc_pitch * pose.arc_pitch) : 0;
-    // Where slices land exactly on rows, this leaves out the two neighbours, which have no share.
-    const double reach = 1 - 1e-11 + bulge * (std::fabs(row - pose.row0) + 1);
-    Pyramid result;
-    for (int n = 0; n < 4; ++n) {
-      const Ray edge = ray_through(pose, rays.optics, row + (n & 1 ? reach : -reach), column + (n & 2 ? 1 : -1));
-      const Vec3 slope = edge.along / edge.along[axis];
-      result.edges[n] = {edge.from - edge.from[axis] * slope, slope};
-      result.crosses = result.crosses && edge.along[axis] * ray[axis] > 0;
-    }
-    return result;
-  }
-
   VOXRAY_HD void operator()(Index view, Index row, Index column) const {
     const Pose& pose = rays.poses[view];
-    const Vec3 ray = ray_through(pose, rays.optics, row, column).along;
-    const int axis = major_axis(ray);
-    const Pyramid around = pyramid(pose, row, column, ray, axis);
+    const int axis = major_axis(ray_through(pose, rays.optics, row, column).along);
+    const Pyramid around(pose, rays.optics, row, column, axis);
     const Index planes = axis == 0 ? volume.columns : axis == 1 ? volume.rows : volume.images;
     double sum = 0;
     for (Index plane = 0; plane < planes; ++plane) {
@@ -65,6 +66,80 @@ struct BackprojectAdjoint {
           }
     }
     plain::write(projections(view, row, column), pose.weight * sum, add);
+  }
+};
+
+/// The same for an upright scene, where a line of voxels along z lands on one column in equal steps. One call sums
+/// `length` rows of a column, so that it works out each line's place once for them all. Its rows are `interleave`
+/// apart, and the calls beside it take those between, so that GPU threads read neighbouring voxels.
+template <class T>
+struct UprightBackprojectAdjoint {
+  static constexpr int length = 16;
+
+  Span<const T> lines;  ///< [y][x][z], with a zero after each line.
+  Index first_y = 0;
+  Span<T> projections;
+  plain::Rays rays;
+  int interleave = 1;
+  bool single_fan = false, add = false;
+
+  Shape extent() const {
+    return {projections.images, ceil_div(projections.rows, length * interleave), projections.columns * interleave};
+  }
+
+  VOXRAY_HD void operator()(Index view, Index block, Index i) const {
+    const int column = static_cast<int>(i) / interleave;
+    const int first_row = static_cast<int>(block) * length * interleave + static_cast<int>(i) % interleave;
+    Pose pose = rays.poses[view];
+    pose.origin.y -= static_cast<double>(first_y);
+    const Vec3 ray = ray_through(pose, rays.optics, pose.row0, column).along;
+    T sums[length]{};
+    if (std::fabs(ray.x) > std::fabs(ray.y))
+      add_planes<0>(pose, column, first_row, sums);
+    else
+      add_planes<1>(pose, column, first_row, sums);
+    for (int n = 0; n < length; ++n)
+      if (const int row = first_row + n * interleave; row < projections.rows)
+        plain::write(projections(view, row, column), pose.weight * sums[n], add);
+  }
+
+  template <int axis>
+  VOXRAY_HD void add_planes(const Pose& pose, int column, int first_row, T (&sums)[length]) const {
+    const Pyramid around(pose, rays.optics, pose.row0, column, axis);
+    const double middle_row = first_row + length / 2 * interleave, per_b = 1 / pose.to_b.z;
+    for (int plane = 0; plane < (axis == 0 ? lines.rows : lines.images); ++plane) {
+      const Range sides = around.section(plane, 1 - axis, axis == 0 ? lines.images : lines.rows);
+      for (int side = static_cast<int>(sides.begin); side < sides.end; ++side) {
+        const int x = axis == 0 ? plane : side, y = axis == 0 ? side : plane;
+        const Spot spot = spot_of(pose, rays.optics, {static_cast<double>(x), static_cast<double>(y), 0});
+        const auto share = static_cast<T>(plain::hat(spot.column - column)), depth = static_cast<T>(spot.depth);
+        if (share == 0 || depth <= 0) continue;
+        const double z_per_row = spot.depth * per_b;
+        add_line(&lines(y, x, 0), (middle_row - spot.row) * z_per_row, static_cast<T>(z_per_row),
+                 share / (single_fan ? depth : depth * depth), sums);
+      }
+    }
+  }
+
+  /// The middle one of the rows lies at `z`. Each takes the voxels within one row of it.
+  VOXRAY_HD void add_line(const T* line, double z, T z_per_row, T weight, T (&sums)[length]) const {
+    const T reach = std::fabs(z_per_row), per_z = 1 / reach, step = z_per_row * static_cast<T>(interleave);
+    const auto zero = static_cast<unsigned>(lines.columns - 1);
+    if (std::fabs(z - zero / 2.0) > zero / 2.0 + 1 + (length / 2 + 1) * std::fabs(step)) return;
+    const double whole = std::floor(z);
+    unsigned voxel[length];
+    T rows_off[length];
+    for (int n = 0; n < length; ++n) {
+      const T at = static_cast<T>(z - whole) + static_cast<T>(n - length / 2) * step, below = std::floor(at - reach);
+      voxel[n] = static_cast<int>(whole) + static_cast<int>(below);
+      rows_off[n] = (below - at) * per_z;
+    }
+    for (T tap = 1; tap < 2 * reach + 1; ++tap)
+      for (int n = 0; n < length; ++n) {
+        const T share = weight - weight * std::fabs(rows_off[n] + tap * per_z);
+        ++voxel[n];
+        sums[n] += (share > 0 ? share : 0) * line[static_cast<int>(voxel[n] < zero ? voxel[n] : zero)];
+      }
   }
 };
 
@@ -95,22 +170,31 @@ struct ContinueImagesAdjoint {
   }
 };
 
-/// The transposes of PadRows, and then of the weights of WeighPixels. One call for each pixel of the levelled detector.
+/// The transposes of PadRows with the usual fall, and of the weights of WeighPixels. One call for each pixel of the
+/// levelled detector.
 template <class T>
 struct UnpadAndWeigh {
-  Span<const T> padded;
-  const T *from_last, *from_first;
+  Span<const T> padded, weights;
   const Obliquity<T>* obliquities;
-  Span<const T> weights;
   Span<T> out;
+  RowLayout layout;
+  T per_column = 0;
+  bool padding = true;
 
   VOXRAY_HD void operator()(Index view, Index row, Index column) const {
-    const T* line = &padded(view, row, 0);
-    T sum = line[column];
-    const bool first = column == 0, last = column == out.columns - 1;
-    for (Index i = 0; (first || last) && i < padded.columns - out.columns; ++i)
-      sum += ((first ? from_first[i] : 0) + (last ? from_last[i] : 0)) * line[out.columns + i];
-    out(view, row, column) = sum * weights(view, 0, column) * obliquities[view](row, column);
+    const auto weighed = [&](int place) { return padded(view, row, place) * weights(view, 0, place); };
+    const int own = layout.lead + static_cast<int>(column);
+    T sum = weighed(own);
+    for (int side = -1; padding && side <= 1; side += 2) {
+      if (column != (side < 0 ? 0 : layout.columns - 1)) continue;
+      for (int past = 1;; ++past) {
+        const int place = own + side * past + (own + side * past < 0 ? layout.period : 0);
+        const T share = RowEnd<T>{1}.at(static_cast<T>(past) * per_column);
+        if (share == 0) break;
+        sum += share * weighed(place);
+      }
+    }
+    out(view, row, column) = sum * obliquities[view](row, column);
   }
 };
 
@@ -178,7 +262,8 @@ struct ResampleAdjoint {
 };
 
 template <class T>
-using AdjointMaps = FunctorList<BackprojectAdjoint<T>, ContinueImagesAdjoint<T>, UnpadAndWeigh<T>, ResampleAdjoint<T>>;
+using AdjointMaps = FunctorList<BackprojectAdjoint<T>, UprightBackprojectAdjoint<T>, ContinueImagesAdjoint<T>,
+                                UnpadAndWeigh<T>, ResampleAdjoint<T>>;
 
 inline constexpr auto adjoint_maps = AdjointMaps<float>{} + AdjointMaps<double>{};
 

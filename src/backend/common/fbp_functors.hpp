@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "backend/common/functor_list.hpp"
+#include "backend/common/levelling.hpp"
 #include "backend/common/span.hpp"
 #include "backend/common/tally.hpp"
 #include "geometry/redundancy.hpp"
@@ -24,17 +25,32 @@ struct Fan {
   friend bool operator==(const Fan&, const Fan&) = default;
 };
 
-/// weights(view, 0, column) = all of a ray's weight that does not depend on its row.
+/// How a levelled row lies in one period of the ramp's transform. The rest of the period is padding, of which the
+/// nearer half belongs to each end of the row.
+struct RowLayout {
+  int lead = 0;  ///< The place of column 0.
+  int columns = 0, period = 0;
+
+  /// Negative, or past the last, in the padding.
+  VOXRAY_HD int column_at(Index place) const {
+    const int column = static_cast<int>(place) - lead;
+    return column < (period + columns) / 2 ? column : column - period;
+  }
+};
+
+/// weights(view, 0, place) = all of a ray's weight that does not depend on its row. The padding is weighted as a wider
+/// detector would be.
 template <class T>
 struct WeighColumns {
   const Fan* fans;
   Redundancy redundancy;
+  RowLayout layout;
   bool arc;
   Span<T> weights;
 
-  VOXRAY_HD void operator()(Index view, Index /*row*/, Index column) const {
+  VOXRAY_HD void operator()(Index view, Index /*row*/, Index place) const {
     const Fan& fan = fans[view];
-    const double a = (static_cast<double>(column) - fan.column0) * fan.per_column;
+    const double a = (layout.column_at(place) - fan.column0) * fan.per_column;
     const Vec3 ray = arc ? Vec3{std::cos(a), std::sin(a), 1} : Vec3{1, a, 1};
     double shares = 0.5 * static_cast<double>(fan.samples);
     if (redundancy.gap_count > 0 || redundancy.half_fan.strength > 0) {
@@ -44,7 +60,7 @@ struct WeighColumns {
       for (Index n = 0; n < fan.samples; ++n)
         shares += redundancy.share(fan.first_angle + static_cast<double>(n) * fan.angle_step, offset);
     }
-    weights(view, 0, column) = static_cast<T>(std::fabs(dot(fan.gain, ray)) * shares * fan.angle_step);
+    weights(view, 0, place) = static_cast<T>(std::fabs(dot(fan.gain, ray)) * shares * fan.angle_step);
   }
 };
 
@@ -55,144 +71,32 @@ struct Obliquity {
 
   VOXRAY_HD T operator()(int row, int column) const {
     const T a = (static_cast<T>(column) - column0) * per_column, b = (static_cast<T>(row) - row0) * per_row;
+#ifdef __CUDA_ARCH__
+    return rsqrt(1 + a * a + b * b);
+#else
     return 1 / std::sqrt(1 + a * a + b * b);
+#endif
   }
 
   friend bool operator==(const Obliquity&, const Obliquity&) = default;
 };
 
-/// Where the pixels of a levelled view lie on the real detector. It gives how far each has moved, which is small, so
-/// float is accurate on a detector of any size.
-template <class T>
-struct Warp {
-  struct Move {
-    T rows, columns;
-  };
-
-  T row0 = 0, column0 = 0;
-  T change[3][3]{};  ///< From the levelled pixel's (a, b, d) of Pose to the real one's, less the identity.
-  T row_shift = 0, column_shift = 0;
-  T arc_pitch = 0, arc_pitch_change = 0;  ///< Zero on a flat detector.
-
-  VOXRAY_HD Move operator()(int row, int column) const {
-    return arc_pitch == 0 ? on_flat(row, column) : on_arc(row, column);
-  }
-
-  VOXRAY_HD T changed(int axis, T a, T b, T d) const {
-    return change[axis][0] * a + change[axis][1] * b + change[axis][2] * d;
-  }
-
-  VOXRAY_HD Move on_flat(int row, int column) const {
-    const T a = static_cast<T>(column) - column0, b = static_cast<T>(row) - row0;
-    const T da = changed(0, a, b, 1), db = changed(1, a, b, 1), dd = changed(2, a, b, 1), scale = 1 / (1 + dd);
-    return {row_shift + (db - b * dd) * scale, column_shift + (da - a * dd) * scale};
-  }
-
-  VOXRAY_HD Move on_arc(int row, int column) const {
-    const T angle = (static_cast<T>(column) - column0) / arc_pitch;
-    const T a = std::sin(angle), b = static_cast<T>(row) - row0, d = std::cos(angle);
-    const T da = changed(0, a, b, d), db = changed(1, a, b, d), dd = changed(2, a, b, d);
-    const T aside = da * d - dd * a, ahead = da * a + dd * d, turn = std::atan(aside / (1 + ahead));
-    const T square = ahead * (2 + ahead) + aside * aside, growth = square / (1 + std::sqrt(1 + square));
-    return {row_shift + (db - b * growth) / (1 + growth),
-            column_shift + arc_pitch * turn + arc_pitch_change * (angle + turn)};
-  }
-
-  friend bool operator==(const Warp&, const Warp&) = default;
-};
-
-/// Keys' interpolation kernel (IEEE Trans. Acoust. Speech Signal Process. 29, 1153).
-template <class T>
-VOXRAY_HD T cubic(T distance) {
-  const T t = std::fabs(distance), s = t < 2 ? 2 - t : 0;
-  return t < 1 ? 1 + t * t * (T(1.5) * t - T(2.5)) : T(0.5) * (1 - t) * s * s;
-}
-
-/// Cubic interpolation at `pixel + move` among `size` pixels, whose ends continue.
-template <class T>
-struct CubicTaps {
-  int at[4];
-  T weight[4];
-
-  VOXRAY_HD CubicTaps(int pixel, T move, int size) {
-    constexpr T far = 1 << 22;
-    move = move > -far ? (move < far ? move : far) : -far;
-    const T whole = std::floor(move);
-    for (int n = 0; n < 4; ++n) {
-      weight[n] = cubic(move - whole - static_cast<T>(n - 1));
-      const int tap = pixel + static_cast<int>(whole) + n - 1;
-      at[n] = tap < 0 ? 0 : tap < size ? tap : size - 1;
-    }
-  }
-};
-
-/// Line integrals, and what stands in for those that are not finite.
-template <class T>
-struct LineIntegrals {
-  Span<const T> values;
-  int first_row = 0;                 ///< Of the detector, in `values`.
-  std::uint32_t* repairs = nullptr;  ///< A count for each row of the output, if it is wanted.
-
-  VOXRAY_HD static bool finite(T value) { return std::fabs(value) < T(HUGE_VAL); }
-
-  /// The straight line between the nearest finite values of the same row, so that a band needs no other rows.
-  VOXRAY_HD T repaired(const T* line, int column) const {
-    if (finite(line[column])) return line[column];
-    constexpr int reach = 16;
-    T sum = 0, weights = 0;
-    for (int side = -1; side <= 1; side += 2)
-      for (int n = 1, at = column + side; n <= reach && at >= 0 && at < values.columns; ++n, at += side) {
-        if (!finite(line[at])) continue;
-        sum += line[at] / static_cast<T>(n);
-        weights += 1 / static_cast<T>(n);
-        break;
-      }
-    return weights > 0 ? sum / weights : 0;
-  }
-};
-
 /// out = the line integrals on the levelled detector, times their weights.
 template <class T, bool Resample>
 struct WeighPixels {
-  LineIntegrals<T> in;
-  const Warp<T>* warps;
+  LevelledViews<T, Resample> views;
   const Obliquity<T>* obliquities;
   Span<const T> weights;
   Span<T> out;
-  int first_row = 0;  ///< Of the levelled detector, in `out`.
+  int first_row = 0;                 ///< Of the levelled detector, in `out`.
+  std::uint32_t* repairs = nullptr;  ///< A count for each row of `out`, if it is wanted.
 
   VOXRAY_HD void operator()(Index view, Index j, Index i) const {
     const int row = first_row + static_cast<int>(j), column = static_cast<int>(i);
     bool broken = false;
-    const T value = Resample ? resampled(view, row, column, broken) : copied(view, row, column, broken);
-    if (broken && in.repairs) count_one(in.repairs + j);
+    const T value = views(view, row, column, broken);
+    if (broken && repairs) count_one(repairs + j);
     out(view, j, i) = value * weights(view, 0, i) * obliquities[view](row, column);
-  }
-
-  VOXRAY_HD T copied(Index view, int row, int column, bool& broken) const {
-    const T* line = &in.values(view, row - in.first_row, 0);
-    broken = !in.finite(line[column]);
-    return broken ? in.repaired(line, column) : line[column];
-  }
-
-  VOXRAY_HD T resampled(Index view, int row, int column, bool& broken) const {
-    const auto move = warps[view](row, column);
-    const CubicTaps<T> down(row - in.first_row, move.rows, static_cast<int>(in.values.rows));
-    const CubicTaps<T> along(column, move.columns, static_cast<int>(in.values.columns));
-    const auto sum = [&](const auto& load) {
-      T total = 0;
-      for (int j = 0; j < 4; ++j) {
-        const T* line = &in.values(view, down.at[j], 0);
-        T part = 0;
-        for (int i = 0; i < 4; ++i) part += along.weight[i] * load(line, along.at[i]);
-        total += down.weight[j] * part;
-      }
-      return total;
-    };
-    const T value = sum([](const T* line, int at) { return line[at]; });
-    if (in.finite(value)) return value;
-    broken = !in.finite(in.values(view, down.at[1], along.at[1]));
-    return sum([&](const T* line, int at) { return in.repaired(line, at); });
   }
 };
 
@@ -226,7 +130,7 @@ struct WeighRuns {
   }
 
   VOXRAY_HD bool copy(Index view, int row, int first, T* values) const {
-    const T* line = &pixels.in.values(view, row - pixels.in.first_row, first);
+    const T* line = &pixels.views.in.values(view, row - pixels.views.in.first_row, first);
     for (int i = 0; i < length; ++i) values[i] = line[i];
     return all_finite(values);
   }
@@ -242,16 +146,16 @@ struct WeighRuns {
   }
 
   VOXRAY_HD bool resample(Index view, int row, int first, T* values) const {
-    const Warp<T> warp = pixels.warps[view];
+    const Warp<T> warp = pixels.views.warps[view];
     if (warp.arc_pitch != 0) return false;
-    const Span<const T>& in = pixels.in.values;
+    const Span<const T>& in = pixels.views.in.values;
     T row_moves[length], column_moves[length], down[taps][length], along[taps][length];
     for (int i = 0; i < length; ++i) {
       const auto move = warp.on_flat(row, first + i);
       row_moves[i] = move.rows;
       column_moves[i] = move.columns;
     }
-    const int top = shared_taps(row_moves, row - pixels.in.first_row, in.rows - taps, down);
+    const int top = shared_taps(row_moves, row - pixels.views.in.first_row, in.rows - taps, down);
     const int side = shared_taps(column_moves, first, in.columns - taps - length + 1, along);
     if (top < 0 || side < 0) return false;
     const T* corner = &in(view, top, side);
@@ -268,16 +172,106 @@ struct WeighRuns {
   }
 };
 
-/// Fills what lies between the end of the data and, round the period of the transform, its start.
+/// How a row continues past one of its ends: as the shadow of an even cylinder about the axis would (Hsieh et al., Med.
+/// Phys. 31, 2385). At `t` half-widths of the field of view past the end, that is value * sqrt(1 - fall * t (2 + t)).
+template <class T>
+struct RowEnd {
+  /// That of a cylinder 1.5 times as wide as the field of view.
+  static constexpr T usual_fall = T(0.8);
+
+  T value = 0, fall = usual_fall;
+
+  VOXRAY_HD T at(T t) const {
+    const T square = 1 - fall * t * (2 + t);
+    return square > 0 ? value * std::sqrt(square) : 0;
+  }
+};
+
+/// Finds the first and the last end of each row, as index 0 and 1.
+template <class T, bool Resample>
+struct MeasureEnds {
+  static constexpr int samples = 16;
+
+  LevelledViews<T, Resample> views;
+  const Obliquity<T>* obliquities;
+  Span<T> ends;  ///< Two RowEnds to a row.
+  int first_row = 0, columns = 0;
+  int stride = 0;  ///< Between the samples from which the fall is found; zero keeps the usual one.
+  T per_column = 0;
+
+  VOXRAY_HD void operator()(Index view, Index j, Index end) const {
+    const int row = first_row + static_cast<int>(j), column = end == 0 ? 0 : columns - 1;
+    bool broken = false;
+    const auto sample = [&](int n) { return views(view, row, column + (end == 0 ? n : -n) * stride, broken); };
+    const T value = sample(0);
+    ends(view, j, 2 * end) = value * obliquities[view](row, column);
+    T fall = RowEnd<T>::usual_fall;
+    if (stride > 0 && value != 0) {
+      T squares[samples]{1};
+      for (int n = 1; n < samples; ++n) {
+        const T ratio = sample(n) * (1 / value);
+        squares[n] = ratio * ratio;
+      }
+      fall = fall_of(squares);
+    }
+    ends(view, j, 2 * end + 1) = fall;
+  }
+
+  /// The squares `y` of a cylinder's shadow lie on a straight line in t (2 + t). The fitted slope leaves the usual one
+  /// only by what the scatter about that line cannot explain, so a row of noise or of fine structure keeps the usual
+  /// fall. It takes more to steepen it, as dense inclusions mimic a small object and the error is a bright rim.
+  VOXRAY_HD T fall_of(T (&y)[samples]) const {
+    T x[samples], mean_x = 0, mean_y = 0, variance = 0, slope = 0, scatter = 0;
+    for (int n = 0; n < samples; ++n) {
+      const T t = static_cast<T>(n * stride) * per_column;
+      x[n] = t * (2 - t);
+      mean_x += x[n] * (T{1} / samples);
+      mean_y += y[n] * (T{1} / samples);
+    }
+    for (int n = 0; n < samples; ++n) {
+      x[n] -= mean_x;
+      y[n] -= mean_y;
+      variance += x[n] * x[n];
+      slope += x[n] * y[n];
+    }
+    slope /= variance;
+    for (int n = 0; n < samples; ++n) scatter += (y[n] - slope * x[n]) * (y[n] - slope * x[n]);
+    const T usual = RowEnd<T>::usual_fall, at_end = mean_y - slope * mean_x, doubt = std::sqrt(scatter / variance);
+    const T trust = 2 - 8 * std::sqrt(scatter / samples) / mean_y;
+    if (!(at_end > 0 && trust > 0)) return usual;
+    const T least = (slope - 3 * doubt) / at_end, most = (slope + doubt) / at_end;
+    const T fall = least > usual ? least : most > usual ? usual : most > 0 ? most : 0;
+    return usual + (trust < 1 ? trust : 1) * (fall - usual);
+  }
+};
+
+/// Fills the padding of `rows`, which are one period long, from the place `first` on.
 template <class T>
 struct PadRows {
-  Span<T> rows;  ///< The data, which the padding follows in memory.
-  /// What each place of the padding takes from the last value, and from the first.
-  const T *from_last, *from_first;
+  Span<const T> ends, weights;
+  Span<T> rows;
+  RowLayout layout;
+  T per_column = 0;  ///< In half-widths of the field of view.
+  int first = 0;
 
   VOXRAY_HD void operator()(Index view, Index row, Index i) const {
-    T* line = &rows(view, row, 0);
-    line[rows.columns + i] = from_last[i] * line[rows.columns - 1] + from_first[i] * line[0];
+    const T* both = &ends(view, row, 0);
+    const RowEnd<T> before{both[0], both[1]}, after{both[2], both[3]};
+    const int column = layout.column_at(first + i), past = column < 0 ? -column : column - layout.columns + 1;
+    const RowEnd<T> end{column < 0 ? before.value : after.value, column < 0 ? before.fall : after.fall};
+    rows(view, row, first + i) = end.at(static_cast<T>(past) * per_column) * weights(view, 0, first + i);
+  }
+};
+
+/// Both in one pass, for a GPU. There is at least as much padding after the data as there is data.
+template <class T, bool Resample>
+struct WeighAndPad {
+  WeighPixels<T, Resample> pixels;
+  PadRows<T> padding;
+
+  VOXRAY_HD void operator()(Index view, Index row, Index i) const {
+    if (i < pixels.out.columns) pixels(view, row, i);
+    padding(view, row, i);
   }
 };
 
@@ -307,12 +301,13 @@ struct ContinueImages {
   }
 };
 
+template <class T, bool Resample>
+using LevellingMaps = FunctorList<MeasureEnds<T, Resample>, WeighRuns<T, Resample>, WeighAndPad<T, Resample>>;
+
 template <class T>
-inline constexpr FunctorList<WeighColumns<T>, WeighPixels<T, false>, WeighPixels<T, true>, WeighRuns<T, false>,
-                             WeighRuns<T, true>, PadRows<T>, ContinueImages<T>>
-    fbp_maps_in;
+inline constexpr auto fbp_maps_in = FunctorList<WeighColumns<T>, PadRows<T>, ContinueImages<T>>{} +
+                                    LevellingMaps<T, false>{} + LevellingMaps<T, true>{};
 
 inline constexpr auto fbp_maps = fbp_maps_in<float> + fbp_maps_in<double>;
-inline constexpr FunctorList<> fbp_reductions;
 
 }  // namespace voxray

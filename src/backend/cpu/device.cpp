@@ -52,7 +52,8 @@ class CpuQueue final : public Queue {
 
   std::unique_ptr<Projection> projection(const Scene& scene, Sampling sampling, DType dtype,
                                          Index scratch_bytes) override {
-    if (sampling.kind == Sampling::Kind::voxel_driven) return plain_projection(*this, scene, sampling, dtype);
+    if (sampling.kind == Sampling::Kind::voxel_driven)
+      return plain_projection(*this, scene, sampling, dtype, scratch_bytes);
     std::unique_ptr<Projection> plan;
     if (dtype == DType::float32 && sampling.kind == Sampling::Kind::joseph)
       plan = cpu::column_joseph(scene, scratch_bytes);

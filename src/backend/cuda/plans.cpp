@@ -92,7 +92,7 @@ std::unique_ptr<Projection> CudaQueue::projection(const Scene& scene, Sampling s
     plan = joseph_tiles(*this, scene, scratch_bytes);
   if (dtype == DType::float32 && sampling.kind == Sampling::Kind::interpolated)
     plan = interpolated_rays(*this, scene, sampling.step, scratch_bytes);
-  return plan ? std::move(plan) : plain_projection(*this, scene, sampling, dtype);
+  return plan ? std::move(plan) : plain_projection(*this, scene, sampling, dtype, scratch_bytes);
 }
 
 std::unique_ptr<Backprojection> CudaQueue::backprojection(const Scene& scene, Sampling sampling, DType dtype,

@@ -37,6 +37,9 @@ struct FilterPlan {
   ImageShape output_shape() const { return {level[0], lead + level[1] + trail}; }
   /// The length of the transform.
   Index period() const { return fft_size(2 * output_shape()[1]); }
+  RowLayout layout() const { return {static_cast<int>(lead), static_cast<int>(level[1]), static_cast<int>(period())}; }
+  /// A column, in half-widths of the field of view.
+  double per_column() const { return 2.0 / static_cast<double>(output_shape()[1]); }
   /// The rows of the real detector that some rows of the output depend on.
   Range rows_needed(Range rows) const;
 
@@ -51,9 +54,6 @@ Scene filtered_scene(const FilterPlan& plan, const Coverage& coverage, const Gri
 /// The gain at each frequency, for `Queue::convolution`.
 std::vector<double> ramp_response(const FilterPlan& plan);
 
-/// `PadRows::from_last`, and then `from_first`.
-std::vector<double> padding_weights(const FilterPlan& plan);
-
 /// A table of doubles, or of structs that hold nothing else, on the device in the working type T.
 template <class T, class Entry>
 Array upload_as(Queue& queue, const std::vector<Entry>& table) {
@@ -61,6 +61,13 @@ Array upload_as(Queue& queue, const std::vector<Entry>& table) {
   if (numbers.empty()) return {};
   std::memcpy(numbers.data(), table.data(), table.size() * sizeof(Entry));
   return upload<T>(queue, std::vector<T>(numbers.begin(), numbers.end()));
+}
+
+/// The `WeighColumns` of some views, from `plan.fans` on the device.
+template <class T>
+void weigh_columns(Queue& queue, const FilterPlan& plan, const Array& fans, Range views, ArrayView weights) {
+  queue.map(weights.shape, WeighColumns<T>{static_cast<const Fan*>(fans.data) + views.begin, plan.redundancy,
+                                           plan.layout(), plan.arc_pitch != 0, weights});
 }
 
 }  // namespace voxray

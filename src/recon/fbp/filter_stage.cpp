@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/ranges.hpp"
+
 namespace voxray {
 namespace {
 
@@ -14,9 +16,16 @@ Index chunk_views(const FilterPlan& plan, Range rows, Index views, DType dtype) 
   return ceil_div(views, ceil_div(views, most));
 }
 
+/// For `MeasureEnds`: the samples span about a quarter of the way to the axis.
+int stride_of(const FilterPlan& plan) {
+  constexpr Index samples = MeasureEnds<float, false>::samples;
+  if (plan.padding != Padding::smooth || plan.level[1] < 2 * samples) return 0;
+  return static_cast<int>(std::max<Index>(1, (plan.output_shape()[1] + 4 * samples) / (8 * samples)));
+}
+
 struct Tables {
   FilterPlan plan;
-  std::vector<double> response, padding;
+  std::vector<double> response;
   std::shared_ptr<RepairCount> repairs;
 };
 
@@ -33,57 +42,66 @@ class FilterRun final : public StageRun {
         fans_(upload_bytes<Fan>(queue, plan_.fans)),
         obliquities_(upload_as<T>(queue, plan_.obliquities)),
         warps_(upload_as<T>(queue, plan_.warps)),
-        padding_(upload_as<T>(queue, tables_->padding)),
-        weights_(queue.allocate({views, 1, plan_.level[1]}, dtype)),
+        weights_(queue.allocate({views, 1, plan_.period()}, dtype)),
+        ends_(queue.allocate({views, rows.size(), 4}, dtype)),
         work_(queue.allocate({chunk_views(plan_, rows, views, dtype), rows.size(), plan_.period()}, dtype)),
         ramp_(queue.convolution({work_.shape[0] * rows.size(), 1, plan_.period()}, dtype, tables_->response)) {
+    if (plan_.padding == Padding::zero) fill(queue, ends_, 0);
     if (!tables_->repairs) return;
     repairs_ = queue.allocate({1, 1, rows.size()}, DType::uint32);
     fill(queue, repairs_, 0);
   }
 
   void run(Queue& queue, Range views, ConstArrayView in, ArrayView out) override {
-    const ArrayView weights = weights_.part(0, {0, views.size()});
-    queue.map(weights.shape, WeighColumns<T>{static_cast<const Fan*>(fans_.data) + views.begin, plan_.redundancy,
-                                             plan_.arc_pitch != 0, weights});
-    for (Index first = 0; first < views.size(); first += work_.shape[0]) {
-      const Range chunk{first, std::min(first + work_.shape[0], views.size())};
-      const ArrayView work = work_.part(0, {0, chunk.size()});
-      if (plan_.warps.empty())
-        weigh<false>(queue, views.begin + first, in.part(0, chunk), weights.part(0, chunk), work);
-      else
-        weigh<true>(queue, views.begin + first, in.part(0, chunk), weights.part(0, chunk), work);
-      filter(queue, work, out.part(0, chunk));
-    }
+    // The scans of a batch have the same views.
+    if (std::exchange(weighed_, views) != views)
+      weigh_columns<T>(queue, plan_, fans_, views, weights_.part(0, {0, views.size()}));
+    if (plan_.warps.empty())
+      filter<false>(queue, views.begin, in, out);
+    else
+      filter<true>(queue, views.begin, in, out);
     views_done_ += views.size();
     if (tables_->repairs && views_done_ == std::ssize(plan_.fans)) report_repairs(queue);
   }
 
  private:
   template <bool Resample>
-  void weigh(Queue& queue, Index first_view, ConstArrayView in, ConstArrayView weights, ArrayView work) const {
-    const ArrayView data = work.part(2, {0, plan_.level[1]});
-    const WeighPixels<T, Resample> pixels{
-        .in = {in, static_cast<int>(first_input_row_), static_cast<std::uint32_t*>(repairs_.data)},
-        .warps = Resample ? static_cast<const Warp<T>*>(warps_.data) + first_view : nullptr,
-        .obliquities = static_cast<const Obliquity<T>*>(obliquities_.data) + first_view,
-        .weights = weights,
-        .out = data,
-        .first_row = static_cast<int>(rows_.begin)};
-    if (!work.place.is_host()) return queue.map(data.shape, pixels);
-    using Runs = WeighRuns<T, Resample>;
-    queue.map({data.shape[0], data.shape[1], ceil_div(data.shape[2], Runs::length)}, Runs{pixels});
+  void filter(Queue& queue, Index first_view, ConstArrayView in, ArrayView out) const {
+    const RowLayout layout = plan_.layout();
+    const int first_row = static_cast<int>(rows_.begin);
+    const auto per_column = static_cast<T>(plan_.per_column());
+    const auto* obliquities = static_cast<const Obliquity<T>*>(obliquities_.data) + first_view;
+    const auto levelled = [&](Range part) {
+      return LevelledViews<T, Resample>{
+          {in.part(0, part), static_cast<int>(first_input_row_)},
+          Resample ? static_cast<const Warp<T>*>(warps_.data) + first_view + part.begin : nullptr};
+    };
+    const Range all{0, in.shape[0]}, data{layout.lead, layout.lead + layout.columns};
+    if (plan_.padding != Padding::zero)
+      queue.map({all.size(), rows_.size(), 2}, MeasureEnds<T, Resample>{levelled(all), obliquities, ends_, first_row,
+                                                                        layout.columns, stride_of(plan_), per_column});
+    for (const Range chunk : split(all, work_.shape[0])) {
+      const ArrayView work = work_.part(0, {0, chunk.size()});
+      const ConstArrayView weights = weights_.part(0, chunk);
+      weigh_and_pad<Resample>(queue,
+                              {levelled(chunk), obliquities + chunk.begin, weights.part(2, data), work.part(2, data),
+                               first_row, static_cast<std::uint32_t*>(repairs_.data)},
+                              {ends_.part(0, chunk), weights, work, layout, per_column});
+      ramp_->run_into(queue, work, out.part(0, chunk));
+    }
   }
 
-  void filter(Queue& queue, ArrayView work, ArrayView out) const {
-    const auto [views, rows, period] = work.shape;
-    const Index columns = plan_.level[1], lead = plan_.lead;
-    const T* padding = padding_.as<T>();
-    queue.map({views, rows, period - columns},
-              PadRows<T>{work.part(2, {0, columns}), padding, padding + period - columns});
-    ramp_->run(queue, view_of(static_cast<T*>(work.data), {views * rows, 1, period}, work.place));
-    if (lead > 0) convert(queue, out.part(2, {0, lead}), work.part(2, {period - lead, period}));
-    convert(queue, out.part(2, {lead, out.shape[2]}), work.part(2, {0, columns + plan_.trail}));
+  template <bool Resample>
+  static void weigh_and_pad(Queue& queue, const WeighPixels<T, Resample>& pixels, PadRows<T> padding) {
+    const Index views = pixels.out.images, rows = pixels.out.rows;
+    const auto [lead, columns, period] = padding.layout;
+    queue.map({views, rows, lead}, padding);
+    padding.first = lead + columns;
+    const Shape after{views, rows, period - padding.first};
+    if (!queue.device().place().is_host()) return queue.map(after, WeighAndPad<T, Resample>{pixels, padding});
+    using Runs = WeighRuns<T, Resample>;
+    queue.map({views, rows, ceil_div(columns, Runs::length)}, Runs{pixels});
+    queue.map(after, padding);
   }
 
   void report_repairs(Queue& queue) const {
@@ -94,9 +112,9 @@ class FilterRun final : public StageRun {
 
   std::shared_ptr<const Tables> tables_;
   const FilterPlan& plan_;
-  Range rows_;
+  Range rows_, weighed_;
   Index first_input_row_, views_done_ = 0;
-  Array fans_, obliquities_, warps_, padding_, weights_, work_, repairs_;
+  Array fans_, obliquities_, warps_, weights_, ends_, work_, repairs_;
   std::unique_ptr<Convolution> ramp_;
 };
 
@@ -112,7 +130,7 @@ class FilterStage final : public Stage {
     const FilterPlan& plan = tables_->plan;
     const Index work = chunk_views(plan, rows, views, dtype) * rows.size() * plan.period();
     const Index per_view = sizeof(Fan) + sizeof(Obliquity<double>) + sizeof(Warp<double>);
-    return (3 * work + views * plan.level[1] + 3 * plan.period() + rows.size()) * size_of(dtype) +
+    return (3 * work + views * (plan.period() + 4 * rows.size()) + plan.period() + rows.size()) * size_of(dtype) +
            std::ssize(plan.fans) * per_view;
   }
 
@@ -129,9 +147,8 @@ class FilterStage final : public Stage {
 }  // namespace
 
 std::shared_ptr<Stage> filter_stage(FilterPlan plan, std::shared_ptr<RepairCount> repairs) {
-  std::vector<double> response = ramp_response(plan), padding = padding_weights(plan);
-  return std::make_shared<FilterStage>(
-      Tables{std::move(plan), std::move(response), std::move(padding), std::move(repairs)});
+  std::vector<double> response = ramp_response(plan);
+  return std::make_shared<FilterStage>(Tables{std::move(plan), std::move(response), std::move(repairs)});
 }
 
 }  // namespace voxray

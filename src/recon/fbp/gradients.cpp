@@ -59,25 +59,22 @@ class FilterAdjoint final : public WholeViewStage {
  private:
   template <class T>
   std::unique_ptr<StageRun> start_in(Queue& starter, Index most_views) const {
-    const Index rows = plan_.level[0], columns = plan_.level[1], period = plan_.period(), lead = plan_.lead;
+    const Index rows = plan_.level[0], period = plan_.period();
     const Array fans = upload_bytes<Fan>(starter, plan_.fans), obliquities = upload_as<T>(starter, plan_.obliquities);
-    const Array padding = upload_as<T>(starter, padding_weights(plan_));
-    const Array all_weights = starter.allocate({most_views, 1, columns}, dtype_of<T>());
+    const Array all_weights = starter.allocate({most_views, 1, period}, dtype_of<T>());
     const Array all_work = starter.allocate({most_views, rows, period}, dtype_of<T>());
     // The ramp is even, so it is its own transpose.
     const std::shared_ptr ramp =
         starter.convolution({most_views * rows, 1, period}, dtype_of<T>(), ramp_response(plan_));
     return run_of([=, this](Queue& queue, Range views, ConstArrayView in, ArrayView out) {
       const ArrayView work = all_work.part(0, {0, views.size()}), weights = all_weights.part(0, {0, views.size()});
-      fill(queue, work.part(2, {columns + plan_.trail, period - lead}), 0);
-      if (lead > 0) convert(queue, work.part(2, {period - lead, period}), in.part(2, {0, lead}));
-      convert(queue, work.part(2, {0, columns + plan_.trail}), in.part(2, {lead, in.shape[2]}));
+      convert(queue, work.part(2, {0, in.shape[2]}), in);
+      fill(queue, work.part(2, {in.shape[2], period}), 0);
       ramp->run(queue, view_of(static_cast<T*>(work.data), {views.size() * rows, 1, period}, work.place));
-      queue.map(weights.shape, WeighColumns<T>{static_cast<const Fan*>(fans.data) + views.begin, plan_.redundancy,
-                                               plan_.arc_pitch != 0, weights});
+      weigh_columns<T>(queue, plan_, fans, views, weights);
       queue.map(out.shape,
-                UnpadAndWeigh<T>{work, padding.as<T>(), padding.as<T>() + period - columns,
-                                 static_cast<const Obliquity<T>*>(obliquities.data) + views.begin, weights, out});
+                UnpadAndWeigh<T>{work, weights, static_cast<const Obliquity<T>*>(obliquities.data) + views.begin, out,
+                                 plan_.layout(), static_cast<T>(plan_.per_column()), plan_.padding != Padding::zero});
     });
   }
 

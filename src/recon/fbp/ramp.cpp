@@ -1,4 +1,4 @@
-// The ramp filter, and the padding that it works on.
+// The ramp filter.
 #include <algorithm>
 
 #include "backend/devices.hpp"
@@ -46,20 +46,6 @@ std::vector<double> ramp_response(const FilterPlan& plan) {
   response.resize(half + 1);
   for (Index n = 0; n <= half; ++n) response[n] *= window(plan.filter, n / (plan.cutoff * half));
   return response;
-}
-
-// Each end's value fades out with about the slope and the area of a cylinder 1.5 times as wide as the detector. A row
-// that ends in air stays as it is, and the padding is linear in the data.
-std::vector<double> padding_weights(const FilterPlan& plan) {
-  const Index size = plan.period() - plan.level[1];
-  const double length = 0.375 * static_cast<double>(plan.output_shape()[1]);
-  std::vector<double> weights(2 * size);
-  if (plan.padding == Padding::zero) return weights;
-  for (Index n = 0; n < size; ++n) {
-    const double t = std::min(1.0, static_cast<double>(n + 1) / length);
-    weights[n] = weights[2 * size - 1 - n] = (1 - t) * (1 - t) * (1 + 1.5 * t);
-  }
-  return weights;
 }
 
 }  // namespace voxray
