@@ -32,12 +32,16 @@ def algorithm(module: Any, kind: str, scan: Any, grid: Any, data: Any, out: Any,
     module.delete(ids)
 
 
-def _slices(row: Row, data: Any, out: Any) -> Callable[[], object]:
-    work = row.workload
+def slice_geometries(work: Workload) -> tuple[Any, Any]:
     shared = (work.pixel, work.detector[0], np.radians(work.angles_deg))
     distances = (work.source_to_axis, work.source_to_axis) if work.cone else ()
     scan = astra.create_proj_geom("fanflat" if work.cone else "parallel", *shared, *distances)
-    grid = astra.create_vol_geom(*work.volume)
+    return scan, astra.create_vol_geom(*work.volume)
+
+
+def _slices(row: Row, data: Any, out: Any) -> Callable[[], object]:
+    work = row.workload
+    scan, grid = slice_geometries(work)
     projector = astra.create_projector("cuda", scan, grid)
     pairs = list(zip(data, out, strict=True)) if work.batch else [(data, out)]
     if row.operation == "fbp":
