@@ -1,0 +1,17 @@
+// What the back ends ask of a scene when they choose a kernel.
+#pragma once
+
+#include "geometry/scene.hpp"
+
+namespace voxray {
+
+/// Each slice lies exactly on a detector row, and the next on the next.
+bool slices_lie_on_rows(const Scene& scene);
+
+/// Bit n is clear only when it is certain that no ray of the view has n as its `major_axis`.
+unsigned major_axes(const Scene& scene, const Pose& pose);
+
+/// The scene is upright, and Joseph's method steps along x or y throughout.
+bool steps_level(const Scene& scene);
+
+}  // namespace voxray
