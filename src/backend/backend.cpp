@@ -32,6 +32,16 @@ void Convolution::run_into(Queue& queue, ArrayView rows, ArrayView out) {
   convert(queue, out, rows.part(2, {0, out.shape[2]}));
 }
 
+void Projection::run_stack(Queue& queue, ConstArrayView slices, Range views, ArrayView rows, Write write) {
+  for (Index i = 0; i < slices.shape[0]; ++i)
+    run(queue, slices.part(0, {i, i + 1}), views, rows.part(1, {i, i + 1}), write);
+}
+
+void Backprojection::run_stack(Queue& queue, ConstArrayView rows, Range views, ArrayView slices, Write write) {
+  for (Index i = 0; i < slices.shape[0]; ++i)
+    run(queue, rows.part(1, {i, i + 1}), views, slices.part(0, {i, i + 1}), write);
+}
+
 Index fft_size(Index n) {
   Index power = 2;
   while (power < n) power *= 2;

@@ -63,6 +63,9 @@ class Projection {
  public:
   virtual ~Projection() = default;
   virtual void run(Queue& queue, ConstArrayView volume, Range views, ArrayView projections, Write write) = 0;
+  /// For a scene of one slice and one row: `run` on each of any number of slices, and the row of the same number.
+  /// This may allocate twice the memory of `slices`.
+  virtual void run_stack(Queue& queue, ConstArrayView slices, Range views, ArrayView rows, Write write);
 };
 
 /// The transpose of Projection.
@@ -70,6 +73,8 @@ class Backprojection {
  public:
   virtual ~Backprojection() = default;
   virtual void run(Queue& queue, ConstArrayView projections, Range views, ArrayView volume, Write write) = 0;
+  /// As for Projection. This may allocate three times the memory of `rows`.
+  virtual void run_stack(Queue& queue, ConstArrayView rows, Range views, ArrayView slices, Write write);
 };
 
 /// Work that is done in order. On a GPU it is only queued when a call returns; on the CPU it is done, on every core.
