@@ -3,8 +3,8 @@
 PYTHON ?= python3
 BUILD := build/release
 
-PACKAGES := g++ cmake ninja-build pkg-config libcli11-dev libfmt-dev libhdf5-dev libhwy-dev libinih-dev libpng-dev \
-  libpugixml-dev libtiff-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
+PACKAGES := g++ cmake ninja-build pkg-config libcli11-dev libdeflate-dev libfmt-dev libhdf5-dev libhwy-dev libinih-dev \
+  libpng-dev libpugixml-dev libtiff-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev
 PYTHON_PACKAGES := python3-dev python3-venv
 TEST_PACKAGES := libgmock-dev libgtest-dev libopenmpi-dev openmpi-bin
 LINT_PACKAGES := clang-format-22 clang-tidy-22 git

@@ -92,7 +92,7 @@ void write_sweep(Output& output, const SideFiles& sides, ConstArrayView images, 
     table += fmt::format("{},{}\n", values[i], scores.sharpness[i]);
   }
   write_file(output.stage(sides.scores()), table);
-  write_contact_sheet(output.stage(sides.preview()), *array_source(images), labels, scores.best, name);
+  write_contact_sheet(output.stage(sides.preview()), images, labels, scores.best, name);
 }
 
 void report_sweep(const std::string& name, const std::vector<double>& values, const SweepScores& scores,
@@ -127,6 +127,7 @@ JobResult sweep(const Job& job) {
   require(scan.track.vectors.empty() || setting.group != "Geometry", "{} has no effect on a scan that vectors describe",
           scan.choices.cite("parameter"));
   const CorrectedScan corrected = prepare(scan, context);
+  context.lap("preparing");
 
   const Grid slice = slice_of(scan.choices);
   const Shape shape{std::ssize(values), slice.shape()[1], slice.shape()[2]};
@@ -139,6 +140,7 @@ JobResult sweep(const Job& job) {
 
   Array images(shape, working_dtype(scan.choices));
   const SweepScores scores = run_trials(scan, corrected.line_integrals, setting, values, images, context);
+  context.lap("reconstructing");
   report_scan(scan, context.facts);
   report_sweep(hyphenated(setting.name), values, scores, context);
   if (sides) {
@@ -148,7 +150,9 @@ JobResult sweep(const Job& job) {
     report_file("output", job.output, context.facts);
     report_file("contact_sheet", sides->preview(), context.facts);
     report_file("scores", sides->scores(), context.facts);
+    context.lap("finishing");
   }
+  context.report_costs();
   return {context.report(), images, geometry_of(scan.choices, scan.track), slice};
 }
 

@@ -3,10 +3,10 @@ cmake_minimum_required(VERSION 3.25)
 project(voxray_fuzz LANGUAGES C CXX)
 set(root ${CMAKE_CURRENT_SOURCE_DIR}/../..)
 
-foreach(package fmt hwy TIFF PNG ZLIB HDF5 tomlplusplus nlohmann_json pugixml PkgConfig)
+foreach(package fmt hwy TIFF PNG HDF5 tomlplusplus nlohmann_json pugixml PkgConfig)
   find_package(${package} REQUIRED)
 endforeach()
-pkg_check_modules(libraries REQUIRED IMPORTED_TARGET inih libzstd)
+pkg_check_modules(libraries REQUIRED IMPORTED_TARGET inih libdeflate libzstd)
 
 file(GLOB_RECURSE parsers CONFIGURE_DEPENDS
   ${root}/src/core/*.cpp ${root}/src/geometry/*.cpp ${root}/src/io/*.cpp ${root}/src/job/*.cpp)
@@ -25,5 +25,5 @@ target_compile_options(fuzz PRIVATE -O1 -gline-tables-only ${sanitizers})
 target_compile_definitions(fuzz PRIVATE _GLIBCXX_ASSERTIONS VOXRAY_VERSION="0" VOXRAY_TESTS_DIR="${root}/tests")
 target_include_directories(fuzz PRIVATE ${root}/include ${root}/src ${root}/tests)
 target_link_options(fuzz PRIVATE ${sanitizers})
-target_link_libraries(fuzz PRIVATE fmt::fmt hwy::hwy TIFF::TIFF PNG::PNG ZLIB::ZLIB HDF5::HDF5 PkgConfig::libraries
+target_link_libraries(fuzz PRIVATE fmt::fmt hwy::hwy TIFF::TIFF PNG::PNG HDF5::HDF5 PkgConfig::libraries
   tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json pugixml::pugixml)

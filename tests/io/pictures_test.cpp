@@ -62,7 +62,7 @@ TEST(Pictures, AContactSheetShowsItsLabelsAndTheBest) {
   const Folder folder;
   const Array images = noise({3, 8, 10}, 3);
   const auto draw = [&](const std::vector<std::string>& labels, std::optional<Index> best) {
-    write_contact_sheet(folder.path / "sheet.png", *array_source(images), labels, best, "größe");
+    write_contact_sheet(folder.path / "sheet.png", images, labels, best, "größe");
     return folder.read("sheet.png");
   };
   EXPECT_NE(draw({"1", "2", "3"}, 0), draw({"1", "2", "3"}, 2));

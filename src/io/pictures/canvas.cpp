@@ -1,8 +1,7 @@
 #include "io/pictures/canvas.hpp"
 
-#include <png.h>
+#include <libdeflate.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <cmath>
@@ -28,14 +27,23 @@ void for_each_covered(Index index, double ratio, Index old_size, const Body& bod
     body(old, (std::min(end, old + 1.0) - std::max<double>(begin, old)) / ratio);
 }
 
-/// A tEXt chunk: its length, its name and text, and their CRC.
-std::string comment_chunk(const std::string& comment) {
-  const std::string body = std::string("tEXtComment") + '\0' + comment;
-  std::string chunk = "...." + body + "....";
-  auto* bytes = reinterpret_cast<png_bytep>(chunk.data());
-  png_save_uint_32(bytes, body.size() - 4);
-  png_save_uint_32(bytes + 4 + body.size(), crc32(0, bytes + 4, body.size()));
-  return chunk;
+std::string big_endian(std::uint32_t number) {
+  return {static_cast<char>(number >> 24), static_cast<char>(number >> 16), static_cast<char>(number >> 8),
+          static_cast<char>(number)};
+}
+
+/// From its name of four letters, followed by its data.
+std::string png_chunk(const std::string& body) {
+  return big_endian(body.size() - 4) + body + big_endian(libdeflate_crc32(0, body.data(), body.size()));
+}
+
+std::string deflated(const std::string& plain) {
+  const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> encoder(libdeflate_alloc_compressor(1),
+                                                                                         libdeflate_free_compressor);
+  if (!encoder) throw std::bad_alloc();
+  std::string packed(libdeflate_zlib_compress_bound(encoder.get(), plain.size()), '\0');
+  packed.resize(libdeflate_zlib_compress(encoder.get(), plain.data(), plain.size(), packed.data(), packed.size()));
+  return packed;
 }
 
 }  // namespace
@@ -98,8 +106,8 @@ void Canvas::text(Index x, Index y, std::string_view text, Colour colour) {
 }
 
 void Canvas::image(Index x, Index y, const Array& image, Window window) {
-  const float* value = image.as<float>();
-  for (Index j = 0; j < image.shape[1]; ++j)
+  parallel_for(image.shape[1], [&](Index j) {
+    const float* value = image.as<float>() + j * image.shape[2];
     for (Index i = 0; i < image.shape[2]; ++i, ++value) {
       Colour colour = accent;
       if (std::isfinite(*value)) {
@@ -109,21 +117,21 @@ void Canvas::image(Index x, Index y, const Array& image, Window window) {
       }
       fill(x + i, y + j, 1, 1, colour);
     }
+  });
 }
 
+// libpng would take longer over a contact sheet than a GPU takes over its slices.
 void Canvas::save(const Path& file) const {
-  png_image image{.version = PNG_IMAGE_VERSION,
-                  .width = static_cast<png_uint_32>(width_),
-                  .height = static_cast<png_uint_32>(height_),
-                  .format = PNG_FORMAT_RGB,
-                  .flags = PNG_IMAGE_FLAG_FAST};
-  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
-  std::string bytes(size, '\0');
-  if (!png_image_write_to_memory(&image, bytes.data(), &size, 0, pixels_.data(), 0, nullptr))
-    fail("cannot write {}: {}", file.string(), static_cast<const char*>(image.message));
-  bytes.resize(size);
-  constexpr std::size_t after_header = 33;
-  bytes.insert(after_header, comment_chunk(std::string(mark_start) + R"(picture"})"));
+  using namespace std::string_literals;
+  std::string rows;
+  rows.reserve(height_ * (1 + width_ * sizeof(Colour)));
+  for (Index y = 0; y < height_; ++y)  // Each starts with its filter: none.
+    rows.append(1, '\0').append(reinterpret_cast<const char*>(&pixels_[y * width_]), width_ * sizeof(Colour));
+  const std::string eight_bit_rgb = "\x08\x02\0\0\0"s;
+  const std::string bytes = "\x89PNG\r\n\x1a\n" +
+                            png_chunk("IHDR" + big_endian(width_) + big_endian(height_) + eight_bit_rgb) +
+                            png_chunk("tEXtComment\0"s.append(mark_start) + R"(picture"})") +
+                            png_chunk("IDAT" + deflated(rows)) + png_chunk("IEND");
 
   const Path unfinished = Path(file) += fmt::format(".{}.partial", gettid());
   try {

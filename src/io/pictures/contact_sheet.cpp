@@ -2,14 +2,15 @@
 
 #include "core/fail.hpp"
 #include "core/math.hpp"
+#include "core/parallel.hpp"
 #include "io/pictures/canvas.hpp"
 #include "io/pictures/pictures.hpp"
 
 namespace voxray {
 
-void write_contact_sheet(const Path& file, const Source& images, std::span<const std::string> labels,
+void write_contact_sheet(const Path& file, ConstArrayView images, std::span<const std::string> labels,
                          std::optional<Index> best, const std::string& title) {
-  const auto [n, rows, columns] = images.shape();
+  const auto [n, rows, columns] = images.shape;
   require(n > 0 && std::ssize(labels) == n, "a contact sheet needs a label for each of its {} images, got {}", n,
           labels.size());
   const auto across = static_cast<Index>(std::ceil(std::sqrt(n)));
@@ -18,13 +19,9 @@ void write_contact_sheet(const Path& file, const Source& images, std::span<const
               width = std::max<Index>(1, std::lround(columns * scale));
 
   std::vector<Array> tiles(n);
-  const Array image({1, rows, columns}, images.dtype());
+  parallel_for(n, [&](Index i) { tiles[i] = resized(images.part(0, {i, i + 1}), height, width); });
   Index step_x = width + margin;
-  for (Index i = 0; i < n; ++i) {
-    images.read(i, {0, rows}, image.data);
-    tiles[i] = resized(image, height, width);
-    step_x = std::max(step_x, text_width(labels[i]) + margin);
-  }
+  for (const std::string& label : labels) step_x = std::max(step_x, text_width(label) + margin);
 
   const Window window = grey_window(tiles);
   const Index top = margin + line_height + margin / 2, step_y = height + margin + line_height;

@@ -35,7 +35,7 @@ class Preview {
 };
 
 /// Every image of a stack in one grey window, each over its label, with a frame round the best.
-void write_contact_sheet(const Path& file, const Source& images, std::span<const std::string> labels,
+void write_contact_sheet(const Path& file, ConstArrayView images, std::span<const std::string> labels,
                          std::optional<Index> best, const std::string& title);
 
 /// The residual after iteration 1, 2, ... on a logarithmic scale.
