@@ -144,6 +144,7 @@ JobResult align(const Job& job) {
 JobResult load(const Job& job) {
   Context context(job.monitor);
   Scan scan = started_scan(job, "load", context);
+  if (scan.projections.source->is_compressed()) start_reading(scan, context);
   const CorrectedScan corrected = prepare(scan, context);
   holding(count(corrected.line_integrals.shape()) * size_of(working_dtype(scan.choices)), "the scan", {});
   const Array views = load_views(corrected.line_integrals, working_dtype(scan.choices), context.execution);

@@ -1,11 +1,13 @@
 // Which files are a scan's projections, flats and darks.
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <set>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "io/images/hdf5.hpp"
+#include "io/images/unpacked.hpp"
 #include "io/scanners/lists.hpp"
 #include "job/discovery.hpp"
 #include "job/notation.hpp"
@@ -184,6 +186,20 @@ void open_references(Scan& scan, const Paths& flats, Paths darks, Context& conte
     scan.darks = references(scan, "darks", "darks_dataset", std::move(darks), &ScanDescription::darks);
 }
 
+/// Chunks that span views are kept once decoded: in a cache, or on disk if that would still mean decoding them often.
+void keep_chunks(Scan& scan, Context& context) {
+  std::shared_ptr<const Source>& views = scan.projections.source;
+  std::shared_ptr<const Source> unpacked;
+  if (views && views->is_compressed() &&
+      times_decoded(stack_of(*views), views->shape()[1], {.host = host_budget(context.execution)}) > 2) {
+    const char* chosen = std::getenv("TMPDIR");
+    unpacked = unpacked_in(chosen ? chosen : "/var/tmp", views);
+    if (unpacked) views = nullptr;
+  }
+  cache_chunks({&views, &scan.flats.source, &scan.flats_after.source, &scan.darks.source}, context.execution);
+  if (unpacked) views = unpacked;
+}
+
 }  // namespace
 
 bool uses_logged_white_levels(const Scan& scan, const Choices& choices) {
@@ -209,8 +225,7 @@ void open_scan(Scan& scan, Context& context, Lacking lacking) {
     scan.track = {.views = scan.description->views, .shape = scan.description->shape.value_or(ImageShape{})};
   }
   open_references(scan, flats, std::move(darks), context);
-  cache_chunks({&scan.projections.source, &scan.flats.source, &scan.flats_after.source, &scan.darks.source},
-               context.execution);
+  keep_chunks(scan, context);
   if (uses_logged_white_levels(scan, scan.choices))
     scan.choices.settle("white_level", "auto", "for each view, from " + scan.description->white_levels.origin);
   if (undescribed && scan.flats.source) context.note("the flats are " + scan.flats.origin);

@@ -18,6 +18,7 @@ class Selection final : public Source {
   void read(Index image, Range rows, void* to) const override { all_->read(images_[image], rows, to); }
   Index memory() const override { return all_->memory(); }
   std::array<Index, 2> chunk() const override { return all_->chunk(); }
+  bool is_compressed() const override { return all_->is_compressed(); }
 
   void read_images(Index first, Range rows, ArrayView to) const override {
     const Index* images = &images_[first];

@@ -22,6 +22,9 @@ class Source {
   /// How many images and rows are stored together, so that reading a part of them costs as much as reading all.
   virtual std::array<Index, 2> chunk() const { return {1, shape()[1]}; }
 
+  /// Whether a chunk must be decoded, which takes far longer than reading it.
+  virtual bool is_compressed() const { return false; }
+
   /// Like `read` for the images from `first` on, into `to`, whose images are contiguous. Each chunk is decoded once.
   virtual void read_images(Index first, Range rows, ArrayView to) const {
     for (Index i = 0; i < to.shape[0]; ++i) read(first + i, rows, to.part(0, {i, i + 1}).data);

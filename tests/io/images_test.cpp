@@ -10,6 +10,7 @@
 
 #include "core/parallel.hpp"
 #include "io/images/chunked.hpp"
+#include "io/images/unpacked.hpp"
 #include "stream/chunk_cache.hpp"
 #include "support/arrays.hpp"
 #include "support/folder.hpp"
@@ -131,6 +132,14 @@ TEST(Images, FetchesEachChunkOnceInAPass) {
     EXPECT_EQ(source.fetches, passes * 5);
     expect_bands(*cached, source.stack);
   }
+
+  if (const auto unpacked = unpacked_in(Folder().path.parent_path(), borrowed)) {  // unless that is a RAM disk
+    expect_bands(*unpacked, source.stack);
+    source.fetches = 0;
+    for (Index i = 0; i < 10; ++i) unpacked->read(i, {0, 9}, Array({1, 9, 4}).data);
+    EXPECT_EQ(source.fetches, 0);
+  }
+  EXPECT_FALSE(unpacked_in("/no such folder", borrowed));
 
   source.fetches = 0;
   EXPECT_TRUE(identical(read_stack(*keep_in_memory(borrowed, {0, 9}, 3)), source.stack));

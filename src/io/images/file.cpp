@@ -1,6 +1,8 @@
 #include "io/images/file.hpp"
 
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -41,6 +43,11 @@ File::File(Path path, int flags)
 
 File::~File() {
   if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+bool File::is_in_memory() const {
+  struct statfs disk{};
+  return fstatfs(descriptor_, &disk) == 0 && disk.f_type == TMPFS_MAGIC;
 }
 
 void File::expect_size(Index end) const {

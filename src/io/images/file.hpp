@@ -32,6 +32,9 @@ class File {
   /// As it was when opened.
   Index size() const { return size_; }
 
+  /// Whether it lies on a RAM disk.
+  bool is_in_memory() const;
+
   /// Throws unless the file reaches to `end`.
   void expect_size(Index end) const;
   void read(Index offset, Index bytes, void* to) const;

@@ -1,6 +1,6 @@
 // HDF5 datasets as images. The library works on one thread at a time, so it is asked for as little as possible:
 // contiguous data is read from the file directly, and the common filters are undone outside the lock.
-#include <zlib.h>
+#include <libdeflate.h>
 #include <zstd.h>
 
 #include <algorithm>
@@ -29,9 +29,14 @@ Array bytes_array(Index bytes) { return Array({1, 1, bytes}, DType::uint8); }
 /// The chunk as it was before `filter`; empty if it is damaged.
 Array undo(H5Z_filter_t filter, const Array& stored, Index bytes, Index element_size) {
   Array plain = bytes_array(bytes);
-  uLongf size = bytes;
+  std::size_t size = bytes;
   if (filter == H5Z_FILTER_DEFLATE) {
-    if (uncompress(plain.as<Bytef>(), &size, stored.as<Bytef>(), stored.bytes()) != Z_OK) return {};
+    const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> decoder(
+        libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+    if (!decoder) throw std::bad_alloc();
+    if (libdeflate_zlib_decompress(decoder.get(), stored.data, stored.bytes(), plain.data, bytes, &size) !=
+        LIBDEFLATE_SUCCESS)
+      return {};
   } else if (filter == zstd_filter) {
     size = ZSTD_decompress(plain.data, bytes, stored.data, stored.bytes());
   } else {  // Shuffling puts every element's first byte first, and so on.
@@ -48,7 +53,8 @@ struct Dataset {
   int rank;
   Shape shape, chunk;
   Encoding encoding;
-  bool plain_type = false;            ///< `encoding` describes the stored bytes.
+  bool plain_type = false;  ///< `encoding` describes the stored bytes.
+  bool filtered = false;
   std::vector<H5Z_filter_t> filters;  ///< If not empty, all of them are undone here.
 };
 
@@ -57,6 +63,8 @@ class Hdf5Images final : public ChunkedImages {
   explicit Hdf5Images(Dataset dataset)
       : ChunkedImages(dataset.shape, dataset.encoding.dtype, dataset.chunk[0], dataset.chunk[1]),
         dataset_(std::move(dataset)) {}
+
+  bool is_compressed() const override { return dataset_.filtered; }
 
  private:
   void fetch(Range images, Range rows, ArrayView to) const override {
@@ -136,6 +144,7 @@ void find_filters(Dataset& dataset, hid_t properties) {
     filters.push_back(H5Pget_filter2(properties, n, nullptr, nullptr, nullptr, name.size(), name.data(), nullptr));
     names.emplace_back(name.data());
   }
+  dataset.filtered = !filters.empty();
   const auto known = [](H5Z_filter_t id) {
     return id == H5Z_FILTER_DEFLATE || id == H5Z_FILTER_SHUFFLE || id == zstd_filter;
   };

@@ -25,6 +25,7 @@ class Joined final : public StoredImages {
   }
 
   std::array<Index, 2> chunk() const override { return parts_[0]->chunk(); }
+  bool is_compressed() const override { return parts_[0]->is_compressed(); }
 
   void read_images(Index first, Range rows, ArrayView to) const override {
     Index part = std::ranges::upper_bound(starts_, first) - starts_.begin() - 1;
@@ -46,6 +47,8 @@ class SinogramViews final : public ChunkedImages {
       : ChunkedImages({stored[1], stored[0], stored[2]}, sinograms->dtype(), sinograms->chunk()[1],
                       sinograms->chunk()[0]),
         sinograms_(std::move(sinograms)) {}
+
+  bool is_compressed() const override { return sinograms_->is_compressed(); }
 
  private:
   void fetch(Range views, Range rows, ArrayView to) const override {

@@ -69,6 +69,8 @@ class PngImage final : public StoredImages {
  public:
   PngImage(Path path, const PngReader& header) : StoredImages(header.shape(), header.dtype()), path_(std::move(path)) {}
 
+  bool is_compressed() const override { return true; }
+
   void read(Index /*image*/, Range rows, void* to) const override {
     const File file(path_);
     PngReader reader(file);

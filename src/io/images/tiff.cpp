@@ -207,6 +207,8 @@ class TiffPages final : public StoredImages {
              shape_[1], shape_[2], name_of(dtype_));
   }
 
+  bool is_compressed() const override { return !pages_[0].block; }
+
   void read(Index image, Range rows, void* to) const override {
     const Index planes = pages_[0].planes;
     const Page& page = pages_[image / planes];
