@@ -90,11 +90,12 @@ class Writer final : public Sink {
 
     const std::shared_ptr<Store> store = destination.make_store(label);
     through_scratch = is_integer(spec.dtype) && !spec.window && !spec.info.projections;
+    // Threads can write and remove a file for each slice side by side, but must take turns at a single one.
     const Label floats{.info = spec.info};
     target = through_scratch
-                 ? Target{floats, std::make_shared<BlockStore>(destination.partial() / "scratch", floats, "")}
+                 ? Target{floats, std::make_shared<SlicesStore>(destination.partial() / "scratch", floats, "", "")}
                  : Target{label, store};
-    disk_bytes = store->disk_bytes() + (through_scratch ? floats.bytes() : 0);
+    disk_bytes = store->disk_bytes() + (through_scratch ? target.store->disk_bytes() : 0);
   }
 
   void write(Index first, ConstArrayView images) override {

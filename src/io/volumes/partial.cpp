@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "core/fail.hpp"
+#include "core/parallel.hpp"
 
 namespace voxray {
 namespace {
@@ -21,6 +22,18 @@ constexpr Index word = sizeof(std::uint64_t);
 
 /// A file system that has no locks cannot say that another holds one.
 bool try_lock(const File& file) { return flock(file.descriptor(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+
+/// Giving back the pages of gigabytes takes a thread about as long as writing them took many.
+void remove_on_all_threads(const Path& path) {
+  std::error_code ignored;
+  if (fs::is_directory(fs::symlink_status(path, ignored))) {
+    Paths entries;
+    for (fs::directory_iterator entry(path, ignored), end; entry != end; entry.increment(ignored))
+      entries.push_back(entry->path());
+    parallel_for(std::ssize(entries), [&](Index i) { remove_on_all_threads(entries[i]); });
+  }
+  fs::remove(path, ignored);
+}
 
 }  // namespace
 
@@ -59,7 +72,7 @@ void PartialFolder::clear() const noexcept {
   std::error_code ignored;
   fs::remove(folder_ / "record", ignored);  // First, so that what is left of the rest is never taken up.
   for (fs::directory_iterator entry(folder_, ignored), end; entry != end; entry.increment(ignored))
-    if (entry->path() != lock_->path()) fs::remove_all(entry->path(), ignored);
+    if (entry->path() != lock_->path()) remove_on_all_threads(entry->path());
 }
 
 // The file holds the job, then the checksums.

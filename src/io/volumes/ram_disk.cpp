@@ -1,38 +1,55 @@
 #include "io/volumes/ram_disk.hpp"
 
-#include <linux/magic.h>
 #include <sys/mman.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 
-namespace voxray {
+#include "core/math.hpp"
 
-RamDiskMap::RamDiskMap(const Path& path) {
-  const File file(path, O_RDWR);
-  struct statfs disk{};
-  if (fstatfs(file.descriptor(), &disk) != 0 || disk.f_type != TMPFS_MAGIC) return;
-  void* data = mmap(nullptr, file.size(), PROT_READ | PROT_WRITE, MAP_SHARED, file.descriptor(), 0);
-  if (data == MAP_FAILED) return;
-  data_ = static_cast<std::byte*>(data);
-  size_ = file.size();
+namespace voxray {
+namespace {
+
+constexpr Index extent_bytes = 16 << 20;
+
+}  // namespace
+
+RamDiskMap::RamDiskMap(const Path& path) : file_(path, O_RDWR), claimed_(ceil_div(file_.size(), extent_bytes)) {
+  if (!file_.is_in_memory()) {
+    file_.close();  // NFS keeps an open file in its folder.
+    return;
+  }
+  void* data = mmap(nullptr, file_.size(), PROT_READ | PROT_WRITE, MAP_SHARED, file_.descriptor(), 0);
+  if (data != MAP_FAILED) data_ = static_cast<std::byte*>(data);
 }
 
 RamDiskMap::~RamDiskMap() {
-  if (data_) munmap(data_, size_);
+  if (data_) munmap(data_, file_.size());
+}
+
+// Claiming pages first turns a full disk into an error here, where touching them would raise SIGBUS. One thread claims
+// 10 GB/s, and sixteen at once a third of that between them.
+bool RamDiskMap::claim(Index extent) const {
+  if (claimed_[extent]) return true;
+  const std::scoped_lock lock(mutex_);
+  const Index start = extent * extent_bytes;
+  if (!claimed_[extent])
+    claimed_[extent] = fallocate(file_.descriptor(), 0, start, std::min(extent_bytes, file_.size() - start)) == 0;
+  return claimed_[extent];
 }
 
 bool RamDiskMap::write(Index offset, Index bytes, const void* from) const {
-  if (offset + bytes > size_) return false;
+  if (!data_ || offset + bytes > file_.size()) return false;
+  for (Index extent = offset / extent_bytes; extent * extent_bytes < offset + bytes; ++extent)
+    if (!claim(extent)) return false;
   const Index lead = offset % getpagesize();
   std::byte* pages = data_ + offset - lead;
-  // Claiming the pages first turns a full disk into an error here, where touching them would raise SIGBUS.
-  constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, which older headers lack
-  const bool claimed = madvise(pages, lead + bytes, populate_write) == 0;
-  if (claimed) std::memcpy(data_ + offset, from, bytes);
+  constexpr int populate = 22;  // MADV_POPULATE_READ, which older headers lack. It saves a fault for each page.
+  madvise(pages, lead + bytes, populate);
+  std::memcpy(data_ + offset, from, bytes);
   madvise(pages, lead + bytes, MADV_DONTNEED);  // The pages stay in the file, and no longer count as this process's.
-  return claimed;
+  return true;
 }
 
 }  // namespace voxray

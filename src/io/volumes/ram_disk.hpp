@@ -1,6 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
+#include <mutex>
+#include <vector>
 
 #include "io/images/file.hpp"
 
@@ -15,12 +18,16 @@ class RamDiskMap {
   RamDiskMap& operator=(const RamDiskMap&) = delete;
   ~RamDiskMap();
 
-  /// False if the file lies elsewhere, the disk is full, or Linux is older than 5.14. Then write in the usual way.
+  /// False if the file lies elsewhere, or the disk is full. Then write in the usual way.
   bool write(Index offset, Index bytes, const void* from) const;
 
  private:
+  bool claim(Index extent) const;
+
+  File file_;
   std::byte* data_ = nullptr;
-  Index size_ = 0;
+  mutable std::mutex mutex_;
+  mutable std::vector<std::atomic<bool>> claimed_;
 };
 
 }  // namespace voxray

@@ -1,20 +1,13 @@
 #include "io/volumes/values.hpp"
 
 #include <algorithm>
+#include <cmath>
 
-#include "backend/common/convert.hpp"
+#include "core/ranges.hpp"
 #include "io/images/formats.hpp"
 
 namespace voxray {
 namespace {
-
-/// Calls `body` with the type as a constant, which lets the compiler drop the switch in `load` and `store`.
-template <int N = 0, class Body>
-void with_constant(DType dtype, const Body& body) {
-  constexpr auto candidate = static_cast<DType>(N);
-  if (dtype == candidate) return body(std::integral_constant<DType, candidate>{});
-  if constexpr (candidate != DType::float64) with_constant<N + 1>(dtype, body);
-}
 
 class Values final : public StoredImages {
  public:
@@ -48,10 +41,7 @@ Mapping mapping_of(Window window, DType dtype) {
 }
 
 std::vector<Range> bands_of(const Shape& shape) {
-  const Index height = std::max<Index>(1, (1 << 19) / shape[2]);
-  std::vector<Range> bands;
-  for (Index row = 0; row < shape[1]; row += height) bands.push_back({row, std::min(row + height, shape[1])});
-  return bands;
+  return split({0, shape[1]}, std::max<Index>(1, (1 << 19) / shape[2]));
 }
 
 void for_each_band(const Source& source, Index image, const std::function<void(Range, ConstArrayView)>& use) {
@@ -60,19 +50,6 @@ void for_each_band(const Source& source, Index image, const std::function<void(R
   for (const Range rows : bands) {
     source.read(image, rows, buffer.data);
     use(rows, buffer.part(1, {0, rows.size()}));
-  }
-}
-
-void rescale(ArrayView to, ConstArrayView from, Mapping mapping) {
-  std::array<double, 1024> run{};
-  for (Index first = 0, total = count(to.shape); first < total; first += std::ssize(run)) {
-    const Index n = std::min(std::ssize(run), total - first);
-    with_constant(from.dtype, [&run, first, n, data = from.data](auto dtype) __attribute__((flatten)) {
-      for (Index i = 0; i < n; ++i) run[i] = load<double>({data, dtype}, 0, 0, first + i);
-    });
-    with_constant(to.dtype, [&run, first, n, mapping, data = to.data](auto dtype) __attribute__((flatten)) {
-      for (Index i = 0; i < n; ++i) store({data, dtype}, 0, 0, first + i, run[i] * mapping.scale + mapping.offset);
-    });
   }
 }
 

@@ -80,33 +80,34 @@ class Level final : public StoredImages {
   Shape chunk_{};
 };
 
-/// Adds an eighth of each 2 x 2 square of `fine` to `sums`. The last row or column of an odd size counts twice.
-void add_squares(const Array& sums, const Array& fine) {
-  const auto [one, rows, columns] = fine.shape;
-  for (Index j = 0; j < sums.shape[1]; ++j) {
-    const double *a = fine.as<double>() + 2 * j * columns, *b = 2 * j + 1 < rows ? a + columns : a;
-    double* sum = sums.as<double>() + j * sums.shape[2];
-    for (Index i = 0; i < sums.shape[2]; ++i) {
-      const Index left = 2 * i, right = std::min(left + 1, columns - 1);
-      sum[i] += (a[left] + a[right] + b[left] + b[right]) / 8;
-    }
+/// Makes a row of `means` from 2 x 2 x 2 voxels of two slices. The last row or column of an odd size counts twice.
+void average_row(ArrayView means, Index row, const std::array<Array, 2>& slices, const Array& lines) {
+  const auto [one, rows, columns] = slices[0].shape;
+  for (Index n = 0; n < 4; ++n) {
+    const Index y = std::min(2 * row + n % 2, rows - 1);
+    rescale(lines.part(1, {n, n + 1}).part(2, {0, columns}), slices[n / 2].part(1, {y, y + 1}));
   }
+  double* sums = lines.as<double>();
+  const Index width = lines.shape[2];
+  for (Index i = 0; i < columns; ++i) sums[i] += sums[width + i] + sums[2 * width + i] + sums[3 * width + i];
+  sums[columns] = sums[columns - 1];
+  for (Index i = 0; i < means.shape[2]; ++i) sums[width + i] = sums[2 * i] + sums[2 * i + 1];
+  rescale(means.part(1, {row, row + 1}), lines.part(1, {1, 2}), {.scale = 0.125});
 }
 
-/// Makes a slice of `coarse` from means of 2 x 2 x 2 voxels of `fine`.
+/// Makes a slice of `coarse` from two of `fine`.
 void halve(const Level& fine, const Level& coarse, Index slice) {
-  const Shape shape = fine.shape();
-  for (const Range rows : bands_of({1, coarse.shape()[1], 8 * shape[2]})) {
-    const Range fine_rows{2 * rows.begin, std::min(2 * rows.end, shape[1])};
-    const Array stored({1, fine_rows.size(), shape[2]}, fine.dtype()), values(stored.shape, DType::float64);
-    const Array sums({1, rows.size(), coarse.shape()[2]}, DType::float64), means(sums.shape, coarse.dtype());
-    std::memset(sums.data, 0, sums.bytes());
-    for (const Index z : {2 * slice, std::min(2 * slice + 1, shape[0] - 1)}) {
-      fine.read(z, fine_rows, stored.data);
-      rescale(values, stored);
-      add_squares(sums, values);
+  const auto [depth, height, width] = fine.shape();
+  const Array lines({1, 4, width + 1}, DType::float64);
+  for (const Range rows : bands_of({1, coarse.shape()[1], 8 * width})) {
+    const Range fine_rows{2 * rows.begin, std::min(2 * rows.end, height)};
+    std::array<Array, 2> slices;
+    for (Index n = 0; n < 2; ++n) {
+      slices[n] = Array({1, fine_rows.size(), width}, fine.dtype());
+      fine.read(std::min(2 * slice + n, depth - 1), fine_rows, slices[n].data);
     }
-    rescale(means, sums);
+    const Array means({1, rows.size(), coarse.shape()[2]}, coarse.dtype());
+    for (Index row = 0; row < rows.size(); ++row) average_row(means, row, slices, lines);
     coarse.write(slice, rows, means.data);
   }
 }
