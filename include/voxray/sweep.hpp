@@ -9,7 +9,7 @@
 
 namespace voxray {
 
-/// One image of a sweep: the arguments of `fbp`, with a grid of one slice.
+/// The arguments of `fbp`. As one image of a sweep, its grid has one slice.
 struct Trial {
   Geometry geometry;
   Grid grid;

@@ -1,7 +1,6 @@
 #include "batch.hpp"
 #include "bindings.hpp"
 #include "voxray/fbp.hpp"
-#include "voxray/gradients.hpp"
 #include "voxray/projector.hpp"
 
 namespace voxray::python {
@@ -19,7 +18,7 @@ Pair pair_of(const Projector& projector) {
           one_by_one(std::bind_front(&Projector::apply_adjoint, projector))};
 }
 
-/// For functions with the arguments of `fbp`: `adjoint` takes one array, and `each` takes a batch.
+/// For functions with the arguments of `fbp_each`.
 template <class Options, auto adjoint, auto each>
 Batched batched_functions(const Geometry& geometry, const Grid& grid, const Options& options) {
   return {geometry, grid, [options](const Geometry& rays, const Grid& voxels) {
@@ -28,7 +27,7 @@ Batched batched_functions(const Geometry& geometry, const Grid& grid, const Opti
                 function(in, rays, voxels, out, options, execution);
               };
             };
-            return Pair{one_by_one(bind(adjoint)), bind(each)};
+            return Pair{bind(adjoint), bind(each)};
           }};
 }
 
@@ -105,8 +104,8 @@ void bind_operators(nb::module_& module) {
   module.def("weighting", [](const Geometry& geometry) { return weighting(geometry); }, "geometry"_a);
   nb::class_<Batched>(module, "Batched")
       .def_static("projector", batched_projector, "projector"_a)
-      .def_static("fbp", batched_functions<FbpOptions, fbp_adjoint, fbp_each>, "geometry"_a, "grid"_a, "options"_a)
-      .def_static("backproject", batched_functions<BackprojectOptions, backproject_adjoint, backproject_each>,
+      .def_static("fbp", batched_functions<FbpOptions, fbp_adjoint_each, fbp_each>, "geometry"_a, "grid"_a, "options"_a)
+      .def_static("backproject", batched_functions<BackprojectOptions, backproject_adjoint_each, backproject_each>,
                   "geometry"_a, "grid"_a, "options"_a)
       .def("run", run, "to_volume"_a, "rank"_a, "execution"_a, "input"_a, "out"_a, "stream"_a);
 }

@@ -3,6 +3,7 @@
 #include "stream/source.hpp"
 #include "support/arrays.hpp"
 #include "support/devices.hpp"
+#include "voxray/gradients.hpp"
 
 namespace voxray::testing {
 namespace {
@@ -36,6 +37,13 @@ TEST_P(Batches, EqualSeparateCalls) {
       copy_array(together, volumes[item]);
       fbp(scans[item], geometry, grid, alone, options, execution());
       EXPECT_LT(relative_error(together, alone), 2e-5);
+    }
+    fbp_adjoint_each(out, geometry, grid, in, options, execution());
+    for (std::size_t item = 0; item < scans.size(); ++item) {
+      const Array together(geometry.shape()), alone(geometry.shape(), dtype);
+      copy_array(together, scans[item]);
+      fbp_adjoint(volumes[item], geometry, grid, alone, options, execution());
+      EXPECT_LT(relative_error(together, alone), dtype == DType::float16 ? 1e-3 : 2e-5);
     }
   }
 }

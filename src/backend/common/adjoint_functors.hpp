@@ -241,7 +241,10 @@ struct ResampleAdjoint {
     return found;
   }
 
-  VOXRAY_HD static T weight_of(Index pixel, const CubicTaps<T>& taps) {
+  /// The weight of `pixel` in a sample at `from + move`.
+  VOXRAY_HD static T weight_of(Index pixel, Index size, int from, T move) {
+    if (pixel > 0 && pixel < size - 1) return cubic(move - static_cast<T>(static_cast<int>(pixel) - from));
+    const CubicTaps<T> taps(from, move, static_cast<int>(size));
     T sum = 0;
     for (int n = 0; n < 4; ++n) sum += taps.at[n] == pixel ? taps.weight[n] : 0;
     return sum;
@@ -250,12 +253,13 @@ struct ResampleAdjoint {
   VOXRAY_HD void operator()(Index view, Index row, Index column) const {
     const Footprint near = sources(levellings[view], row, column);
     const Range rows = plain::pixels_in(near.rows, level.rows), columns = plain::pixels_in(near.columns, level.columns);
+    const Warp<T> warp = warps[view];
     T sum = 0;
     for (int j = rows.begin; j < rows.end; ++j)
       for (int i = columns.begin; i < columns.end; ++i) {
-        const auto move = warps[view](j, i);
-        sum += weight_of(row, {j, move.rows, static_cast<int>(out.rows)}) *
-               weight_of(column, {i, move.columns, static_cast<int>(out.columns)}) * level(view, j, i);
+        const auto move = warp(j, i);
+        sum += weight_of(row, out.rows, j, move.rows) * weight_of(column, out.columns, i, move.columns) *
+               level(view, j, i);
       }
     out(view, row, column) = sum;
   }

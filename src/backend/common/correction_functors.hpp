@@ -111,6 +111,5 @@ inline constexpr auto correction_maps =
     correction_maps_in<float> + correction_maps_in<double> +
     FunctorList<Normalise<std::uint16_t, float, true>, Normalise<float, float, true>, Normalise<float, float, false>,
                 AddImages, TakeMean, RowRoughness, FindStripes, SettleStripes>{};
-inline constexpr FunctorList<> correction_reductions;
 
 }  // namespace voxray

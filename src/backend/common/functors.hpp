@@ -13,6 +13,6 @@ namespace voxray {
 
 using Maps = decltype(FunctorList<Convert<float>, Convert<double>, Fill>{} + plain_maps + fbp_maps + correction_maps +
                       vector_maps + adjoint_maps);
-using Reductions = decltype(correction_reductions + vector_reductions);
+using Reductions = decltype(vector_reductions);
 
 }  // namespace voxray

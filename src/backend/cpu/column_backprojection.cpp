@@ -1,5 +1,6 @@
 // Voxel-driven back-projection of upright scenes. A task owns a Tile. For each of its lines of voxels, it works out
 // where they land in a batch of views at once, in double, and then sums those views a vector of voxels at a time.
+// In the transpose, a task owns some rows of a batch of views, and spreads every line of voxels over them.
 #include "backend/cpu/plans.hpp"
 #include "backend/cpu/targets.hpp"
 
@@ -51,6 +52,18 @@ struct alignas(64) Poses {
       offset[k] = static_cast<double>(view * view_size);
     }
   }
+
+  /// Where the line of voxels at (x, y) lands, on columns that are `pitch` apart.
+  HWY_INLINE void land(const Scene& scene, double x, double y, Index pitch, Batch& batch) const {
+    batch.to_second = scene.columns > 1 ? pitch : 0;
+    for (int k = 0; k < Batch::size; k += wide_lanes) {
+      const Landing<float> spot(scene.optics, a.at(k, x, y), d.at(k, x, y), load(arc_pitch + k));
+      store(hn::MulAdd(b.at(k, x, y), spot.closeness, load(row0 + k)), batch.start + k);
+      store(load(b_per_z + k) * spot.closeness, batch.step + k);
+      batch.set_pairs(k, load(column0 + k) + spot.across, load(weight + k) * spot.weight(scene.single_fan),
+                      scene.columns, load(offset + k), pitch);
+    }
+  }
 };
 
 class ColumnBackprojection final : public Backprojection {
@@ -78,19 +91,10 @@ class ColumnBackprojection final : public Backprojection {
  private:
   void add_views(const Tile& tile, const Poses& poses, int count) const {
     const auto [slices, ys, xs] = tile.box;
-    const double columns = scene_.columns, pitch = lines_.pitch;
     Batch batch;
-    batch.to_second = columns > 1 ? lines_.pitch : 0;
     for (Index y = 0; y < ys.size(); ++y)
       for (Index x = 0; x < xs.size(); ++x) {
-        for (int k = 0; k < Batch::size; k += wide_lanes) {
-          const Landing<float> spot(scene_.optics, poses.a.at(k, x, y), poses.d.at(k, x, y), load(poses.arc_pitch + k));
-          store(hn::MulAdd(poses.b.at(k, x, y), spot.closeness, load(poses.row0 + k)), batch.start + k);
-          store(load(poses.b_per_z + k) * spot.closeness, batch.step + k);
-          batch.set_pairs(k, load(poses.column0 + k) + spot.across,
-                          load(poses.weight + k) * spot.weight(scene_.single_fan), columns, load(poses.offset + k),
-                          pitch);
-        }
+        poses.land(scene_, x, y, lines_.pitch, batch);
         gather(batch, count, lines_, in_step_, tile.line(ys.begin + y, xs.begin + x), slices.size());
       }
   }
@@ -101,7 +105,72 @@ class ColumnBackprojection final : public Backprojection {
   PerWorker<float> tiles_{Tile::elements};
 };
 
+class ColumnBackprojectionAdjoint final : public Projection {
+ public:
+  ColumnBackprojectionAdjoint(const Scene& scene, Index scratch_bytes)
+      : scene_(scene),
+        in_step_(rows_are_slices(scene)),
+        pitch_(16 * std::min<Index>({5, ceil_div(scene.rows, 16) | 1, 3072 / scene.columns | 1})),
+        lines_(scene.volume[0], scene.volume[2], scene.volume[1], scratch_bytes) {}
+
+  void run(Queue& /*queue*/, ConstArrayView volume, Range views, ArrayView projections, Write write) override {
+    const Tiling tiling{{views.size(), scene_.rows, 1}, {Batch::size, pitch_, 1}};
+    std::swap(volume.shape[0], volume.shape[1]);
+    std::swap(volume.strides[0], volume.strides[1]);
+    const Span<float> out(projections);
+    in_passes(scene_.volume[1], lines_.capacity(), write, [&](Range ys, Write pass_write) {
+      lines_.pack(volume.part(0, ys));
+      sums_.parallel_for(tiling.tiles(), [&](Index task, float* sums) {
+        const auto [some, rows, unused] = tiling[task];
+        std::fill_n(sums, some.size() * view_size(), 0.0F);
+        add_lines(std::span<const Pose>(scene_.poses).subspan(views.begin + some.begin, some.size()), ys, rows, sums);
+        for (Index view = some.begin; view < some.end; ++view, sums += view_size())
+          transpose(sums, pitch_, scene_.columns, rows.size(), &out(view, rows.begin, 0), out.row_stride, pass_write);
+      });
+    });
+  }
+
+ private:
+  Index view_size() const { return scene_.columns * pitch_; }
+
+  /// It goes through the lines in squares, whose shadows stay in the cache.
+  void add_lines(std::span<const Pose> views, Range ys, Range rows, float* sums) const {
+    const Poses poses(views, 0, {Range{}, ys, Range{}}, view_size());
+    const Tiling squares{{1, ys.size(), scene_.volume[2]}, {1, Tile::across, Tile::across}};
+    Batch batch;
+    for (Index square = 0; square < squares.tiles(); ++square) {
+      const Box box = squares[square];
+      for (Index y = box[1].begin; y < box[1].end; ++y)
+        for (Index x = box[2].begin; x < box[2].end; ++x) {
+          poses.land(scene_, x, y, pitch_, batch);
+          for (int k = 0; k < Batch::size; k += wide_lanes) {
+            const Doubles z_per_row = wide(1) / load(batch.step + k);
+            store((wide(rows.begin) - load(batch.start + k)) * z_per_row, batch.start + k);
+            store(z_per_row, batch.step + k);
+          }
+          scatter(batch, std::ssize(views), lines_.line(y, x), lines_.length, in_step_, sums, rows.size());
+        }
+    }
+  }
+
+  Scene scene_;
+  bool in_step_;
+  Index pitch_;  // A task's rows: an odd number of cache lines, and 3 MB of sums at most unless the detector is very
+                 // wide.
+  Lines lines_;
+  PerWorker<float> sums_{Batch::size * view_size()};
+};
+
 }  // namespace
+
+std::unique_ptr<Projection> plan_column_backprojection_adjoint(const Scene& scene, Index scratch_bytes) {
+  if (scene.kind == SceneClass::general || !Lines::can_hold(scene.volume[0], scene.volume[2])) return nullptr;
+  for (const Pose& pose : scene.poses) {
+    const Interval depths = depths_of(scene, pose);
+    if (!can_scatter({depths.low / std::abs(pose.to_b.z), depths.high / std::abs(pose.to_b.z)})) return nullptr;
+  }
+  return std::make_unique<ColumnBackprojectionAdjoint>(scene, scratch_bytes);
+}
 
 std::unique_ptr<Backprojection> plan_column_backprojection(const Scene& scene, Index views, Index scratch_bytes) {
   if (scene.kind == SceneClass::general || scene.volume[0] < shortest_line ||
@@ -121,9 +190,14 @@ HWY_AFTER_NAMESPACE();
 namespace voxray::cpu {
 
 HWY_EXPORT(plan_column_backprojection);
+HWY_EXPORT(plan_column_backprojection_adjoint);
 
 std::unique_ptr<Backprojection> column_backprojection(const Scene& scene, Index views, Index scratch_bytes) {
   return HWY_DYNAMIC_DISPATCH(plan_column_backprojection)(scene, views, scratch_bytes);
+}
+
+std::unique_ptr<Projection> column_backprojection_adjoint(const Scene& scene, Index scratch_bytes) {
+  return HWY_DYNAMIC_DISPATCH(plan_column_backprojection_adjoint)(scene, scratch_bytes);
 }
 
 }  // namespace voxray::cpu

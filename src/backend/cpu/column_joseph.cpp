@@ -149,40 +149,6 @@ class ColumnJoseph final : public Projection {
   PerWorker<float> sums_{task_views * task_columns * pitch};
 };
 
-HWY_INLINE void add_to_pair(const Batch& batch, Index k, Floats values, float* sums) {
-  float *first = sums + batch.offset[k], *second = first + batch.to_second;
-  store(hn::MulAdd(all(batch.first_weight[k]), values, load(first)), first);
-  store(hn::MulAdd(all(batch.second_weight[k]), values, load(second)), second);
-}
-
-/// The transpose of `add_samples`. A voxel takes the rows within one step of where it lands, which are `taps` at most.
-template <int vectors, int fixed_taps = 0>
-void spread(const Batch& batch, const float* line, Index length, float* sums, Index count, int taps = fixed_taps) {
-  alignas(64) float steps[Batch::size], heights[Batch::size];
-  for (int k = 0; k < Batch::size; ++k) {
-    steps[k] = static_cast<float>(batch.step[k]);
-    heights[k] = 1 / std::abs(steps[k]);
-  }
-  for (Index i = 0; i < count; i += lanes) {
-    const Places places(batch, i, length, true);
-    for (Index k = batch.begin; k < batch.end; ++k) {
-      const auto window = Window<vectors>::at(line + places.window[k]);
-      const Floats edge = hn::MulAdd(hn::Iota(floats, 0), all(steps[k]), all(places.within[k]));
-      Ints index = truncate(edge);
-      // In voxels, from the lower end of the voxel's reach: a row's weight rises up to 1, and falls again up to 2.
-      Floats height = (hn::ConvertTo(floats, index) - edge) * all(heights[k]), sum = hn::Zero(floats);
-      for (int tap = 0; tap < (fixed_taps ? fixed_taps : taps); ++tap) {
-        index += all(1);
-        height += all(heights[k]);
-        sum = hn::MulAdd(hn::Max(hn::Min(height, all(2.0F) - height), hn::Zero(floats)), window[index], sum);
-      }
-      add_to_pair(batch, k, sum, sums + i);
-    }
-  }
-}
-
-int taps_for(double step) { return static_cast<int>(std::ceil(2 * step)); }
-
 class ColumnJosephAdjoint final : public Backprojection {
  public:
   ColumnJosephAdjoint(const Scene& scene, Index views, Index scratch_bytes)
@@ -229,27 +195,7 @@ class ColumnJosephAdjoint final : public Backprojection {
       batch.set_pairs(k, sheet.side(plane) - wide(sides.begin), wide(1), sides.size(), counting_from(k) * wide(along),
                       across);
     }
-    const Index count = slices.size(), length = lines_.length;
-    const double step = batch.trim(planes.size(), count, length);
-    if (batch.begin == batch.end) return;
-    if (in_step_) {
-      const auto shift = static_cast<Index>(std::rint(batch.start[batch.begin]));
-      for (Index i = 0; i < count; i += lanes) {
-        const Floats values = hn::LoadU(floats, line + std::clamp<Index>(shift + i, -lanes, length));
-        for (Index k = batch.begin; k < batch.end; ++k) add_to_pair(batch, k, values, tile.sums + i);
-      }
-      return;
-    }
-    const int taps = taps_for(step);
-    const double window = window_for(step, taps + 1);
-    if (window <= lanes && taps <= 2)
-      spread<1, 2>(batch, line, length, tile.sums, count);
-    else if (window <= 2 * lanes && taps <= 2)
-      spread<2, 2>(batch, line, length, tile.sums, count);
-    else if (window <= 2 * lanes && taps == 3)
-      spread<2, 3>(batch, line, length, tile.sums, count);
-    else
-      spread<4>(batch, line, length, tile.sums, count, taps);
+    scatter(batch, planes.size(), line, lines_.length, in_step_, tile.sums, slices.size());
   }
 
   Scene scene_;
@@ -271,12 +217,7 @@ std::unique_ptr<Projection> plan_column_joseph(const Scene& scene, Index scratch
 std::unique_ptr<Backprojection> plan_column_joseph_adjoint(const Scene& scene, Index views, Index scratch_bytes) {
   if (scene.volume[0] < shortest_line || !Lines::can_hold(scene.rows, scene.columns)) return nullptr;
   const Interval heights = heights_of_a_row(scene);
-  // Where rows are far apart, a float could not place a voxel finely enough between them.
-  constexpr double most_height = 16;
-  const double step = 1.001 / heights.low;
-  if (heights.low > heights.high || heights.high > most_height ||
-      window_for(step, std::ceil(2 * step) + 1) > widest_window)
-    return nullptr;
+  if (heights.low > heights.high || !can_scatter({1 / heights.high, 1 / heights.low})) return nullptr;
   return std::make_unique<ColumnJosephAdjoint>(scene, views, scratch_bytes);
 }
 

@@ -52,9 +52,11 @@ class CpuQueue final : public Queue {
 
   std::unique_ptr<Projection> projection(const Scene& scene, Sampling sampling, DType dtype,
                                          Index scratch_bytes) override {
-    if (sampling.kind == Sampling::Kind::voxel_driven)
-      return plain_projection(*this, scene, sampling, dtype, scratch_bytes);
     std::unique_ptr<Projection> plan;
+    if (sampling.kind == Sampling::Kind::voxel_driven) {
+      if (dtype == DType::float32) plan = cpu::column_backprojection_adjoint(scene, scratch_bytes);
+      return plan ? std::move(plan) : plain_projection(*this, scene, sampling, dtype, scratch_bytes);
+    }
     if (dtype == DType::float32 && sampling.kind == Sampling::Kind::joseph)
       plan = cpu::column_joseph(scene, scratch_bytes);
     return plan ? std::move(plan) : cpu::ray_projection(scene, sampling, dtype);

@@ -204,6 +204,69 @@ inline void gather(Batch& batch, int members, const Lines& lines, bool in_step, 
   }
 }
 
+HWY_INLINE void add_to_pair(const Batch& batch, Index k, Floats values, float* sums) {
+  float *first = sums + batch.offset[k], *second = first + batch.to_second;
+  store(hn::MulAdd(all(batch.first_weight[k]), values, load(first)), first);
+  store(hn::MulAdd(all(batch.second_weight[k]), values, load(second)), second);
+}
+
+/// The transpose of `add_samples`. A voxel takes the rows within one step of where it lands, which are `taps` at most.
+template <int vectors, int fixed_taps = 0>
+void spread(const Batch& batch, const float* line, Index length, float* sums, Index count, int taps = fixed_taps) {
+  alignas(64) float steps[Batch::size], heights[Batch::size];
+  for (int k = 0; k < Batch::size; ++k) {
+    steps[k] = static_cast<float>(batch.step[k]);
+    heights[k] = 1 / std::abs(steps[k]);
+  }
+  for (Index i = 0; i < count; i += lanes) {
+    const Places places(batch, i, length, true);
+    for (Index k = batch.begin; k < batch.end; ++k) {
+      const auto window = Window<vectors>::at(line + places.window[k]);
+      const Floats edge = hn::MulAdd(hn::Iota(floats, 0), all(steps[k]), all(places.within[k]));
+      Ints index = truncate(edge);
+      // In voxels, from the lower end of the voxel's reach: a row's weight rises up to 1, and falls again up to 2.
+      Floats height = (hn::ConvertTo(floats, index) - edge) * all(heights[k]), sum = hn::Zero(floats);
+      for (int tap = 0; tap < (fixed_taps ? fixed_taps : taps); ++tap) {
+        index += all(1);
+        height += all(heights[k]);
+        sum = hn::MulAdd(hn::Max(hn::Min(height, all(2.0F) - height), hn::Zero(floats)), window[index], sum);
+      }
+      add_to_pair(batch, k, sum, sums + i);
+    }
+  }
+}
+
+/// Whether `scatter` takes these steps. With shorter ones, a float could not place a sum finely enough on the line.
+inline bool can_scatter(Interval steps) {
+  const double longest = 1.001 * steps.high;
+  return steps.low >= 1.0 / 16 && window_for(longest, std::ceil(2 * longest) + 1) <= widest_window;
+}
+
+/// The transpose of `gather`: adds one of some Lines to `count` sums in each member's pair of lines.
+HWY_INLINE void scatter(Batch& batch, int members, const float* line, Index length, bool in_step, float* sums,
+                        Index count) {
+  const double step = batch.trim(members, count, length);
+  if (batch.begin == batch.end) return;
+  if (in_step) {
+    const auto shift = static_cast<Index>(std::rint(batch.start[batch.begin]));
+    for (Index i = 0; i < count; i += lanes) {
+      const Floats values = hn::LoadU(floats, line + std::clamp<Index>(shift + i, -lanes, length));
+      for (Index k = batch.begin; k < batch.end; ++k) add_to_pair(batch, k, values, sums + i);
+    }
+    return;
+  }
+  const int taps = static_cast<int>(std::ceil(2 * step));
+  const double window = window_for(step, taps + 1);
+  if (window <= lanes && taps <= 2)
+    spread<1, 2>(batch, line, length, sums, count);
+  else if (window <= 2 * lanes && taps <= 2)
+    spread<2, 2>(batch, line, length, sums, count);
+  else if (window <= 2 * lanes && taps == 3)
+    spread<2, 3>(batch, line, length, sums, count);
+  else
+    spread<4>(batch, line, length, sums, count, taps);
+}
+
 /// A box of the volume whose lines along z are contiguous, for one task to sum into.
 struct Tile {
   static constexpr Index across = Batch::size, depth = 256, pitch = depth + 16, elements = across * across * pitch;

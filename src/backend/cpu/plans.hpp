@@ -13,6 +13,7 @@ std::unique_ptr<Convolution> convolution(const Shape& shape, DType dtype, std::s
 
 // The fastest: for upright scenes of several slices in float, with vectors along z.
 std::unique_ptr<Backprojection> column_backprojection(const Scene& scene, Index views, Index scratch_bytes);
+std::unique_ptr<Projection> column_backprojection_adjoint(const Scene& scene, Index scratch_bytes);
 std::unique_ptr<Projection> column_joseph(const Scene& scene, Index scratch_bytes);
 std::unique_ptr<Backprojection> column_joseph_adjoint(const Scene& scene, Index views, Index scratch_bytes);
 

@@ -4,6 +4,7 @@
 
 #include "core/math.hpp"
 #include "core/parallel.hpp"
+#include "core/ranges.hpp"
 #include "recon/correct/sample.hpp"
 #include "recon/correct/stages.hpp"
 
@@ -75,8 +76,8 @@ void remove_spikes(float* image, ImageShape shape) {
 std::vector<std::vector<Index>> batches_of(const std::vector<Index>& views, ImageShape shape) {
   const Index size = std::max<Index>(batch_pixels / (shape[0] * shape[1]), 1);
   std::vector<std::vector<Index>> batches;
-  for (Index first = 0; first < std::ssize(views); first += size)
-    batches.emplace_back(views.begin() + first, views.begin() + std::min(first + size, std::ssize(views)));
+  for (const Range batch : split({0, std::ssize(views)}, size))
+    batches.emplace_back(views.begin() + batch.begin, views.begin() + batch.end);
   return batches;
 }
 

@@ -1,7 +1,6 @@
 #include "recon/correct/correct.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "backend/common/convert.hpp"
 #include "backend/devices.hpp"
@@ -188,10 +187,7 @@ void check(const CorrectionOptions& options, const Shape& stored) {
 
 std::vector<Index> CorrectedScan::repaired_by_row() const { return repairs->by_row(); }
 
-Index CorrectedScan::repaired() const {
-  const std::vector<Index> by_row = repaired_by_row();
-  return std::reduce(by_row.begin(), by_row.end());
-}
+Index CorrectedScan::repaired() const { return repairs->total(); }
 
 CorrectedScan correct(const StoredScan& scan, const CorrectionOptions& options, const Execution& execution) {
   check(options, scan.images->shape());

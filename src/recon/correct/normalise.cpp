@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "backend/common/normalise_functor.hpp"
 #include "core/math.hpp"
@@ -47,10 +48,7 @@ class NormaliseRun final : public StageRun {
     if (!counting) return;
     std::fill(first, last, true);
     views_seen_ += views.size();
-    if (views_seen_ < std::ssize(seen_)) return;
-    std::vector<std::uint32_t> counts(rows_.size());
-    queue.copy(view_of(counts.data(), repaired_.shape), repaired_);
-    count_->set(rows_.begin, counts);
+    if (views_seen_ == std::ssize(seen_)) count_->set(queue, rows_.begin, repaired_);
   }
 
  private:
@@ -126,7 +124,9 @@ class NormaliseStage final : public Stage {
 
 }  // namespace
 
-void RepairCount::set(Index first_row, std::span<const std::uint32_t> counts) {
+void RepairCount::set(Queue& queue, Index first_row, ConstArrayView counters) {
+  std::vector<std::uint32_t> counts(count(counters.shape));
+  queue.copy(view_of(counts.data(), counters.shape), counters);
   const std::scoped_lock lock(mutex_);
   std::ranges::copy(counts, by_row_.begin() + first_row);
 }
@@ -134,6 +134,11 @@ void RepairCount::set(Index first_row, std::span<const std::uint32_t> counts) {
 std::vector<Index> RepairCount::by_row() const {
   const std::scoped_lock lock(mutex_);
   return by_row_;
+}
+
+Index RepairCount::total() const {
+  const std::scoped_lock lock(mutex_);
+  return std::reduce(by_row_.begin(), by_row_.end());
 }
 
 std::shared_ptr<Stage> normalise_stage(ImageShape stored, const Layout& layout, Region region, Calibration calibration,

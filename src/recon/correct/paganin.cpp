@@ -5,6 +5,7 @@
 #include "backend/common/correction_functors.hpp"
 #include "core/fail.hpp"
 #include "core/math.hpp"
+#include "core/ranges.hpp"
 #include "recon/correct/stages.hpp"
 
 namespace voxray {
@@ -35,8 +36,7 @@ class PaganinStage final : public Stage {
     return with_real(dtype, [&]<class T>(T) {
       return run_of([rows, buffer = queue.allocate(shape, dtype), filter = queue.convolution(shape, dtype, response())](
                         Queue& on, Range block, ConstArrayView in, ArrayView out) {
-        for (Index first = 0; first < block.size(); first += buffer.shape[0]) {
-          const Range some{first, std::min(first + buffer.shape[0], block.size())};
+        for (const Range some : split({0, block.size()}, buffer.shape[0])) {
           const ArrayView padded = buffer.part(0, {0, some.size()}), result = out.part(0, some);
           on.map(padded.shape, PadTransmission<T>{in.part(0, some), padded});
           filter->run(on, padded);

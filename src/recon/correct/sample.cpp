@@ -4,6 +4,7 @@
 
 #include "backend/common/correction_functors.hpp"
 #include "backend/devices.hpp"
+#include "core/ranges.hpp"
 #include "recon/correct/stages.hpp"
 #include "stream/selection.hpp"
 
@@ -99,7 +100,7 @@ void for_each_band(const ViewStream& stream, Index row_bytes, const Execution& e
   const Index memory = cap > 0 ? std::min(cap, device.free_memory()) : device.free_memory();
   const Index band = std::clamp<Index>(memory / 4 / row_bytes, 1, rows);
   if (cap > 0) cap = std::max<Index>(cap - band * row_bytes, 1);
-  for (Index row = 0; row < rows; row += band) body({row, std::min(row + band, rows)}, rest);
+  for (const Range part : split({0, rows}, band)) body(part, rest);
 }
 
 }  // namespace voxray

@@ -4,7 +4,6 @@
 
 #include <memory>
 #include <mutex>
-#include <span>
 #include <utility>
 #include <vector>
 
@@ -27,8 +26,10 @@ class RepairCount {
  public:
   explicit RepairCount(Index rows) : by_row_(rows) {}
 
-  void set(Index first_row, std::span<const std::uint32_t> counts);
+  /// From a band's counters, which are uint32 on the device. It waits for the queue.
+  void set(Queue& queue, Index first_row, ConstArrayView counters);
   std::vector<Index> by_row() const;
+  Index total() const;
 
  private:
   mutable std::mutex mutex_;

@@ -2,6 +2,8 @@
 
 #include "backend/devices.hpp"
 #include "recon/arguments.hpp"
+#include "recon/fbp/chain.hpp"
+#include "recon/fbp/gradients.hpp"
 #include "recon/fbp/steps.hpp"
 #include "stream/budget.hpp"
 #include "stream/link.hpp"
@@ -22,45 +24,75 @@ Device* device_for(Batch scans, const Geometry& geometry, const Grid& grid, Batc
   return devices.size() == 1 && devices[0]->place() == place && volumes[0].place == place ? devices[0] : nullptr;
 }
 
+/// Calls `step(item)` for each item, and waits for the queue unless it is the caller's.
+template <class Step>
+void for_each_item(std::size_t items, Queue& queue, const Execution& execution, const Step& step) {
+  const FinishOnError settle(execution.stream ? nullptr : &queue);
+  Watch watch(execution.monitor, "");
+  for (std::size_t item = 0; item < items; ++item) {
+    watch.check();
+    step(item);
+  }
+  if (!execution.stream) queue.finish();
+}
+
 /// Takes each scan through the stages and back-projects it, whole. False, with nothing done, if that does not fit.
-bool run_whole(Device& device, Batch scans, const Stages& stages, const Scene& scene, Batch volumes,
-               const Execution& execution) {
+bool backproject_whole(Device& device, Batch scans, const Stages& stages, const Scene& scene, Batch volumes,
+                       const Execution& execution) {
   const DType dtype = working_type(volumes[0].dtype);
   const Range views{0, scene.views()};
-  const std::vector<Range> bands = bands_through(stages, {0, scene.rows});
-  std::vector<Shape> shapes{{views.size(), bands[0].size(), scans[0].shape[2]}};
-  Index bytes = (count(shapes[0]) + count(scene.volume)) * size_of(dtype);
-  for (std::size_t n = 0; n < stages.size(); ++n) {
-    shapes.push_back({views.size(), bands[n + 1].size(), stages[n]->output_shape()[1]});
-    bytes += count(shapes.back()) * size_of(dtype) + stages[n]->memory(bands[n + 1], views.size(), dtype);
-  }
-  const Index scratch = backprojection_scratch(shapes.back(), dtype).ample;
-  if (bytes + scratch > memory_at(execution, device)) return false;
-
   const auto queue = device.queue(execution.stream);
-  std::vector<Array> buffers;  // The input of each stage, and then of the kernel.
-  std::vector<std::unique_ptr<StageRun>> runs;
-  for (std::size_t n = 0; n < shapes.size(); ++n) {
-    buffers.push_back(queue->allocate(shapes[n], dtype));
-    if (n > 0) runs.push_back(stages[n - 1]->start(*queue, bands[n], views.size(), dtype));
-  }
+  Chain chain(stages, scans[0].shape[2], {0, scene.rows}, dtype);
+  const Index scratch = backprojection_scratch(chain.output_shape(views.size()), dtype).ample;
+  if (chain.memory(views.size()) + count(scene.volume) * size_of(dtype) + scratch > memory_at(execution, device))
+    return false;
+
+  chain.start(*queue, views.size());
   const Array dense_volume = queue->allocate(scene.volume, dtype);
   const auto kernel = queue->backprojection(scene, {}, dtype, views.size(), scratch);
-  const FinishOnError settle(execution.stream ? nullptr : queue.get());
   const bool read_directly = stack_of(scans[0]).usable_at(device.place(), dtype);
   const bool write_directly = stack_of(volumes[0]).usable_at(device.place(), dtype);
-  Watch watch(execution.monitor, "");
-  for (std::size_t item = 0; item < scans.size(); ++item) {
-    watch.check();
-    const ConstArrayView scan = scans[item].part(1, bands[0]);
-    if (!read_directly) convert(*queue, buffers[0], scan);
-    const auto input_of = [&](std::size_t n) { return n == 0 && read_directly ? scan : ConstArrayView(buffers[n]); };
-    for (std::size_t n = 0; n < runs.size(); ++n) runs[n]->run(*queue, views, input_of(n), buffers[n + 1]);
-    kernel->run(*queue, input_of(runs.size()), views, write_directly ? volumes[item] : dense_volume, Write::replace);
+  for_each_item(scans.size(), *queue, execution, [&](std::size_t item) {
+    const ArrayView scan = scans[item].part(1, chain.input_rows());
+    if (!read_directly) convert(*queue, chain.input(), scan);
+    kernel->run(*queue, chain.run(*queue, views, read_directly ? scan : chain.input()), views,
+                write_directly ? volumes[item] : dense_volume, Write::replace);
     if (!write_directly) convert(*queue, volumes[item], dense_volume);
-  }
-  if (!execution.stream) queue->finish();
+  });
   return true;
+}
+
+/// The transpose of that.
+bool project_whole(Device& device, Batch volumes, const AdjointPlan& plan, Batch scans, const Execution& execution) {
+  const DType dtype = working_type(scans[0].dtype);
+  const Scene& scene = plan.scene;
+  const Range views{0, scene.views()};
+  const auto queue = device.queue(execution.stream);
+  Chain chain(plan.stages, scene.columns, {0, scans[0].shape[1]}, dtype);
+  const Index scratch = projection_scratch(scene.volume, dtype).ample;
+  if (chain.memory(views.size()) + count(scene.volume) * size_of(dtype) + scratch > memory_at(execution, device))
+    return false;
+
+  chain.start(*queue, views.size());
+  const Array dense_volume = queue->allocate(scene.volume, dtype);
+  const auto kernel = queue->projection(scene, {}, dtype, scratch);
+  for_each_item(scans.size(), *queue, execution, [&](std::size_t item) {
+    convert(*queue, dense_volume, volumes[item]);
+    kernel->run(*queue, dense_volume, views, chain.input(), Write::replace);
+    convert(*queue, scans[item], chain.run(*queue, views, chain.input()));
+  });
+  return true;
+}
+
+template <class Options>
+void adjoint_each(Batch volumes, const Geometry& geometry, const Grid& grid, Batch scans, const Options& options,
+                  const Execution& execution) {
+  if (volumes.empty()) return;
+  const AdjointPlan plan = plan_adjoint(geometry, grid, options);
+  Device* device = device_for(scans, geometry, grid, volumes, execution);
+  if (device && project_whole(*device, volumes, plan, scans, execution)) return;
+  for (std::size_t item = 0; item < volumes.size(); ++item)
+    run_adjoint(volumes[item], geometry, grid, plan, scans[item], execution);
 }
 
 }  // namespace
@@ -70,7 +102,7 @@ void fbp_each(Batch line_integrals, const Geometry& geometry, const Grid& grid, 
   // Off the caller's stream, `fbp` counts each scan's repairs, and a shared plan cannot.
   if (Device* device = execution.stream ? device_for(line_integrals, geometry, grid, volumes, execution) : nullptr) {
     const FbpPlan plan = plan_fbp(geometry, grid, options, false);
-    if (run_whole(*device, line_integrals, plan.stages, plan.scene, volumes, execution))
+    if (backproject_whole(*device, line_integrals, plan.stages, plan.scene, volumes, execution))
       return tell_warnings(plan.weighting, execution.monitor);
   }
   for (std::size_t item = 0; item < volumes.size(); ++item)
@@ -82,10 +114,20 @@ void backproject_each(Batch filtered, const Geometry& geometry, const Grid& grid
   if (Device* device = device_for(filtered, geometry, grid, volumes, execution)) {
     Scene scene = make_scene(geometry, grid);
     const Stages stages = border_stages(scene, options.border);
-    if (run_whole(*device, filtered, stages, scene, volumes, execution)) return;
+    if (backproject_whole(*device, filtered, stages, scene, volumes, execution)) return;
   }
   for (std::size_t item = 0; item < volumes.size(); ++item)
     backproject(filtered[item], geometry, grid, volumes[item], options, execution);
+}
+
+void fbp_adjoint_each(Batch volumes, const Geometry& geometry, const Grid& grid, Batch projections,
+                      const FbpOptions& options, const Execution& execution) {
+  adjoint_each(volumes, geometry, grid, projections, options, execution);
+}
+
+void backproject_adjoint_each(Batch volumes, const Geometry& geometry, const Grid& grid, Batch projections,
+                              const BackprojectOptions& options, const Execution& execution) {
+  adjoint_each(volumes, geometry, grid, projections, options, execution);
 }
 
 }  // namespace voxray

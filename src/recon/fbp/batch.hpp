@@ -16,4 +16,10 @@ void fbp_each(Batch line_integrals, const Geometry& geometry, const Grid& grid, 
 void backproject_each(Batch filtered, const Geometry& geometry, const Grid& grid, Batch volumes,
                       const BackprojectOptions& options, const Execution& execution);
 
+/// The same for their transposes.
+void fbp_adjoint_each(Batch volumes, const Geometry& geometry, const Grid& grid, Batch projections,
+                      const FbpOptions& options, const Execution& execution);
+void backproject_adjoint_each(Batch volumes, const Geometry& geometry, const Grid& grid, Batch projections,
+                              const BackprojectOptions& options, const Execution& execution);
+
 }  // namespace voxray

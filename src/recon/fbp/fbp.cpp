@@ -1,6 +1,6 @@
 #include "recon/fbp.hpp"
 
-#include <numeric>
+#include <optional>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -10,6 +10,27 @@
 #include "recon/fbp/steps.hpp"
 
 namespace voxray {
+namespace {
+
+/// Planning takes about a microsecond for each view, which is as long as a GPU needs for a slice. So each thread keeps
+/// its last plan, unless that is large.
+struct KeptPlan {
+  static constexpr Index most_views = 1 << 15;
+
+  Trial trial;
+  Prepared prepared;
+  std::shared_ptr<const FilterTables> filter;
+
+  explicit KeptPlan(const Trial& given)
+      : trial(given), prepared(given), filter(filter_tables(std::move(prepared.filter))) {}
+
+  bool serves(const Trial& other) const {
+    return trial.options == other.options && trial.grid == other.grid && trial.geometry == other.geometry &&
+           trial.geometry.circular() == other.geometry.circular();
+  }
+};
+
+}  // namespace
 
 ViewStream followed_by(ViewStream views, const Stages& stages) {
   views.stages.insert(views.stages.end(), stages.begin(), stages.end());
@@ -22,14 +43,21 @@ Stages border_stages(Scene& scene, Border border) {
   return {widening_stage(widen(scene, border))};
 }
 
+Prepared::Prepared(const Trial& trial) {
+  const Coverage coverage = coverage_of(trial.geometry);
+  weighting = voxray::weighting(trial.geometry, coverage);
+  filter = plan_filter(trial.geometry, coverage, trial.options);
+  scene = filtered_scene(filter, coverage, trial.grid);
+  border = border_stages(scene, trial.options.border);
+}
+
 FbpPlan plan_fbp(const Geometry& geometry, const Grid& grid, const FbpOptions& options, bool count_repairs) {
-  const Coverage coverage = coverage_of(geometry);
-  FbpPlan plan{.weighting = weighting(geometry, coverage)};
-  FilterPlan filter = plan_filter(geometry, coverage, options);
-  plan.scene = filtered_scene(filter, coverage, grid);
-  plan.stages = border_stages(plan.scene, options.border);
-  if (count_repairs) plan.repairs = std::make_shared<RepairCount>(filter.level[0]);
-  plan.stages.insert(plan.stages.begin(), filter_stage(std::move(filter), plan.repairs));
+  thread_local std::optional<KeptPlan> kept;
+  if (const Trial trial{geometry, grid, options}; !kept || !kept->serves(trial)) kept.emplace(trial);
+  FbpPlan plan{kept->prepared.border, kept->prepared.scene, kept->prepared.weighting};
+  if (count_repairs) plan.repairs = std::make_shared<RepairCount>(kept->filter->plan.level[0]);
+  plan.stages.insert(plan.stages.begin(), filter_stage(kept->filter, plan.repairs));
+  if (geometry.views() > KeptPlan::most_views) kept.reset();
   return plan;
 }
 
@@ -40,8 +68,7 @@ void tell_warnings(const Weighting& weighting, const Monitor& monitor) {
 
 void tell_repairs(const FbpPlan& plan, const Monitor& monitor) {
   if (!plan.repairs || !monitor.warn) return;
-  const std::vector<Index> by_row = plan.repairs->by_row();
-  if (const Index repaired = std::reduce(by_row.begin(), by_row.end()); repaired > 0)
+  if (const Index repaired = plan.repairs->total(); repaired > 0)
     monitor.warn(
         fmt::format("{} of the line integrals were not finite, and were replaced from their neighbours", repaired));
 }

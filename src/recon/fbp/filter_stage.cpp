@@ -23,19 +23,15 @@ int stride_of(const FilterPlan& plan) {
   return static_cast<int>(std::max<Index>(1, (plan.output_shape()[1] + 4 * samples) / (8 * samples)));
 }
 
-struct Tables {
-  FilterPlan plan;
-  std::vector<double> response;
-  std::shared_ptr<RepairCount> repairs;
-};
-
 template <class T>
 class FilterRun final : public StageRun {
   static constexpr DType dtype = dtype_of<T>();
 
  public:
-  FilterRun(Queue& queue, std::shared_ptr<const Tables> tables, Range rows, Index views)
+  FilterRun(Queue& queue, std::shared_ptr<const FilterTables> tables, std::shared_ptr<RepairCount> count, Range rows,
+            Index views)
       : tables_(std::move(tables)),
+        count_(std::move(count)),
         plan_(tables_->plan),
         rows_(rows),
         first_input_row_(plan_.rows_needed(rows).begin),
@@ -47,7 +43,7 @@ class FilterRun final : public StageRun {
         work_(queue.allocate({chunk_views(plan_, rows, views, dtype), rows.size(), plan_.period()}, dtype)),
         ramp_(queue.convolution({work_.shape[0] * rows.size(), 1, plan_.period()}, dtype, tables_->response)) {
     if (plan_.padding == Padding::zero) fill(queue, ends_, 0);
-    if (!tables_->repairs) return;
+    if (!count_) return;
     repairs_ = queue.allocate({1, 1, rows.size()}, DType::uint32);
     fill(queue, repairs_, 0);
   }
@@ -61,7 +57,7 @@ class FilterRun final : public StageRun {
     else
       filter<true>(queue, views.begin, in, out);
     views_done_ += views.size();
-    if (tables_->repairs && views_done_ == std::ssize(plan_.fans)) report_repairs(queue);
+    if (count_ && views_done_ == std::ssize(plan_.fans)) count_->set(queue, rows_.begin, repairs_);
   }
 
  private:
@@ -104,13 +100,8 @@ class FilterRun final : public StageRun {
     queue.map(after, padding);
   }
 
-  void report_repairs(Queue& queue) const {
-    std::vector<std::uint32_t> counts(rows_.size());
-    queue.copy(view_of(counts.data(), repairs_.shape), repairs_);
-    tables_->repairs->set(rows_.begin, counts);
-  }
-
-  std::shared_ptr<const Tables> tables_;
+  std::shared_ptr<const FilterTables> tables_;
+  std::shared_ptr<RepairCount> count_;
   const FilterPlan& plan_;
   Range rows_, weighed_;
   Index first_input_row_, views_done_ = 0;
@@ -120,7 +111,8 @@ class FilterRun final : public StageRun {
 
 class FilterStage final : public Stage {
  public:
-  explicit FilterStage(Tables tables) : tables_(std::make_shared<Tables>(std::move(tables))) {}
+  FilterStage(std::shared_ptr<const FilterTables> tables, std::shared_ptr<RepairCount> count)
+      : tables_(std::move(tables)), count_(std::move(count)) {}
 
   ImageShape output_shape() const override { return tables_->plan.output_shape(); }
   Range rows_needed(Range rows) const override { return tables_->plan.rows_needed(rows); }
@@ -136,19 +128,24 @@ class FilterStage final : public Stage {
 
   std::unique_ptr<StageRun> start(Queue& queue, Range rows, Index views, DType dtype) const override {
     return with_real(dtype, [&]<class T>(T) -> std::unique_ptr<StageRun> {
-      return std::make_unique<FilterRun<T>>(queue, tables_, rows, views);
+      return std::make_unique<FilterRun<T>>(queue, tables_, count_, rows, views);
     });
   }
 
  private:
-  std::shared_ptr<const Tables> tables_;
+  std::shared_ptr<const FilterTables> tables_;
+  std::shared_ptr<RepairCount> count_;
 };
 
 }  // namespace
 
-std::shared_ptr<Stage> filter_stage(FilterPlan plan, std::shared_ptr<RepairCount> repairs) {
+std::shared_ptr<const FilterTables> filter_tables(FilterPlan plan) {
   std::vector<double> response = ramp_response(plan);
-  return std::make_shared<FilterStage>(Tables{std::move(plan), std::move(response), std::move(repairs)});
+  return std::make_shared<FilterTables>(FilterTables{std::move(plan), std::move(response)});
+}
+
+std::shared_ptr<Stage> filter_stage(std::shared_ptr<const FilterTables> tables, std::shared_ptr<RepairCount> repairs) {
+  return std::make_shared<FilterStage>(std::move(tables), std::move(repairs));
 }
 
 }  // namespace voxray

@@ -8,6 +8,7 @@
 #include "recon/correct/stages.hpp"
 #include "recon/fbp/border.hpp"
 #include "recon/fbp/filter_plan.hpp"
+#include "recon/fbp/gradients.hpp"
 #include "stream/pipeline.hpp"
 
 namespace voxray {
@@ -45,7 +46,8 @@ class WideningAdjoint final : public WholeViewStage {
 /// From filtered views to the levelled detector.
 class FilterAdjoint final : public WholeViewStage {
  public:
-  explicit FilterAdjoint(const FilterPlan& plan) : WholeViewStage(plan.level[0], plan.level), plan_(plan) {}
+  explicit FilterAdjoint(FilterPlan plan)
+      : WholeViewStage(plan.level[0], plan.level), plan_(std::move(plan)), response_(ramp_response(plan_)) {}
 
   Index memory(Range rows, Index views, DType dtype) const override {
     return (3 * rows.size() + 1) * (views + 1) * plan_.period() * size_of(dtype) +
@@ -64,8 +66,7 @@ class FilterAdjoint final : public WholeViewStage {
     const Array all_weights = starter.allocate({most_views, 1, period}, dtype_of<T>());
     const Array all_work = starter.allocate({most_views, rows, period}, dtype_of<T>());
     // The ramp is even, so it is its own transpose.
-    const std::shared_ptr ramp =
-        starter.convolution({most_views * rows, 1, period}, dtype_of<T>(), ramp_response(plan_));
+    const std::shared_ptr ramp = starter.convolution({most_views * rows, 1, period}, dtype_of<T>(), response_);
     return run_of([=, this](Queue& queue, Range views, ConstArrayView in, ArrayView out) {
       const ArrayView work = all_work.part(0, {0, views.size()}), weights = all_weights.part(0, {0, views.size()});
       convert(queue, work.part(2, {0, in.shape[2]}), in);
@@ -78,7 +79,8 @@ class FilterAdjoint final : public WholeViewStage {
     });
   }
 
-  const FilterPlan& plan_;
+  FilterPlan plan_;
+  std::vector<double> response_;
 };
 
 Footprint covered_by(const Warp<double>& warp, ImageShape level) {
@@ -101,7 +103,7 @@ class LevellingAdjoint final : public WholeViewStage {
  public:
   LevellingAdjoint(const FilterPlan& plan, const Geometry& geometry, const Coverage& coverage)
       : WholeViewStage(plan.level[0], {geometry.rows(), geometry.columns()}),
-        plan_(plan),
+        warps_(plan.warps),
         optics_(optics_of(geometry)) {
     for (Index view = 0; view < geometry.views(); ++view)
       levellings_.push_back({pose_of(geometry, view), coverage.poses[view], covered_by(plan.warps[view], plan.level)});
@@ -113,8 +115,7 @@ class LevellingAdjoint final : public WholeViewStage {
 
   std::unique_ptr<StageRun> start(Queue& starter, Range /*rows*/, Index /*views*/, DType dtype) const override {
     return with_real(dtype, [&]<class T>(T) {
-      const Array warps = upload_as<T>(starter, plan_.warps),
-                  levellings = upload_bytes<Levelling>(starter, levellings_);
+      const Array warps = upload_as<T>(starter, warps_), levellings = upload_bytes<Levelling>(starter, levellings_);
       return run_of([=, this](Queue& queue, Range views, ConstArrayView in, ArrayView out) {
         queue.map(out.shape,
                   ResampleAdjoint<T>{in, static_cast<const Warp<T>*>(warps.data) + views.begin,
@@ -124,16 +125,37 @@ class LevellingAdjoint final : public WholeViewStage {
   }
 
  private:
-  const FilterPlan& plan_;
+  std::vector<Warp<double>> warps_;
   Optics optics_;
   std::vector<Levelling> levellings_;
 };
 
-/// The transposes of back-projection in `scene` and of its border, and then `stages`.
-void run_adjoint(ConstArrayView volume, Scene scene, Border border, Stages stages, ArrayView projections,
-                 const Execution& execution) {
+AdjointPlan with_border(Scene scene, Border border, Stages stages) {
   require_in_view(scene);
   if (border != Border::zero) stages.insert(stages.begin(), std::make_shared<WideningAdjoint>(widen(scene, border)));
+  return {std::move(scene), std::move(stages)};
+}
+
+}  // namespace
+
+AdjointPlan plan_adjoint(const Geometry& geometry, const Grid& grid, const FbpOptions& options) {
+  const Coverage coverage = coverage_of(geometry);
+  const FilterPlan plan = plan_filter(geometry, coverage, options);
+  Stages stages{std::make_shared<FilterAdjoint>(plan)};
+  if (!plan.warps.empty()) stages.push_back(std::make_shared<LevellingAdjoint>(plan, geometry, coverage));
+  return with_border(filtered_scene(plan, coverage, grid), options.border, std::move(stages));
+}
+
+AdjointPlan plan_adjoint(const Geometry& geometry, const Grid& grid, const BackprojectOptions& options) {
+  return with_border(make_scene(geometry, grid), options.border, {});
+}
+
+void run_adjoint(ConstArrayView volume, const Geometry& geometry, const Grid& grid, const AdjointPlan& plan,
+                 ArrayView projections, const Execution& execution) {
+  require_volume("volume", volume, grid);
+  require_projections("out", projections, geometry);
+  require_apart(projections, "volume", volume);
+  const auto& [scene, stages] = plan;
   const DType dtype = working_type(projections.dtype);
   if (stages.empty()) {
     run_projection(*array_source(volume), scene, {}, dtype, *array_sink(projections), execution);
@@ -143,32 +165,17 @@ void run_adjoint(ConstArrayView volume, Scene scene, Border border, Stages stage
   const Array spread = queue->allocate({scene.views(), scene.rows, scene.columns}, dtype);
   if (!execution.stream) queue->finish();
   run_projection(*array_source(volume), scene, {}, dtype, *array_sink(spread), execution);
-  run_stages({array_source(spread), std::move(stages)}, {0, projections.shape[1]}, dtype, *array_sink(projections),
-             execution);
+  run_stages({array_source(spread), stages}, {0, projections.shape[1]}, dtype, *array_sink(projections), execution);
 }
-
-void check(ConstArrayView volume, const Geometry& geometry, const Grid& grid, ArrayView projections) {
-  require_volume("volume", volume, grid);
-  require_projections("out", projections, geometry);
-  require_apart(projections, "volume", volume);
-}
-
-}  // namespace
 
 void fbp_adjoint(ConstArrayView volume, const Geometry& geometry, const Grid& grid, ArrayView projections,
                  const FbpOptions& options, const Execution& execution) {
-  check(volume, geometry, grid, projections);
-  const Coverage coverage = coverage_of(geometry);
-  const FilterPlan plan = plan_filter(geometry, coverage, options);
-  Stages stages{std::make_shared<FilterAdjoint>(plan)};
-  if (!plan.warps.empty()) stages.push_back(std::make_shared<LevellingAdjoint>(plan, geometry, coverage));
-  run_adjoint(volume, filtered_scene(plan, coverage, grid), options.border, std::move(stages), projections, execution);
+  run_adjoint(volume, geometry, grid, plan_adjoint(geometry, grid, options), projections, execution);
 }
 
 void backproject_adjoint(ConstArrayView volume, const Geometry& geometry, const Grid& grid, ArrayView projections,
                          const BackprojectOptions& options, const Execution& execution) {
-  check(volume, geometry, grid, projections);
-  run_adjoint(volume, make_scene(geometry, grid), options.border, {}, projections, execution);
+  run_adjoint(volume, geometry, grid, plan_adjoint(geometry, grid, options), projections, execution);
 }
 
 }  // namespace voxray

@@ -3,11 +3,22 @@
 
 #include "geometry/coverage.hpp"
 #include "recon/fbp.hpp"
+#include "recon/fbp/filter_plan.hpp"
 
 namespace voxray {
 
 /// `weighting`, for a geometry whose coverage is at hand.
 Weighting weighting(const Geometry& geometry, const Coverage& coverage);
+
+/// A reconstruction, up to its back-projection.
+struct Prepared {
+  Weighting weighting;
+  FilterPlan filter;
+  Scene scene;
+  Stages border;
+
+  explicit Prepared(const Trial& trial);
+};
 
 /// What a border mode needs before back-projection in `scene`, which is widened to match. Throws InvalidArgument for a
 /// grid outside the field of view.

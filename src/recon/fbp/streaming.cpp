@@ -7,6 +7,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "recon/arguments.hpp"
+#include "recon/fbp/chain.hpp"
 #include "recon/fbp/steps.hpp"
 #include "stream/budget.hpp"
 
@@ -20,18 +21,17 @@ class StreamingReconstructor::State {
         execution_(std::move(execution)),
         dtype_(dtype),
         plan_(plan_fbp(geometry, grid, options, true)),
-        bands_(bands_through(plan_.stages, rows_reached(plan_.scene, {0, grid.shape()[0]}, {0, geometry.views()}))),
         queue_(open_devices(execution_).front()->queue()),
+        chain_(plan_.stages, geometry.columns(), rows_reached(plan_.scene, {0, grid.shape()[0]}, {0, geometry.views()}),
+               dtype),
         pushed_(geometry.views()) {
     execution_.stream.reset();
     tell_warnings(plan_.weighting, execution_.monitor);
     const Index burst = largest_burst();
     volume_ = queue_->allocate(grid.shape(), dtype);
     fill(*queue_, volume_, 0);
-    for (std::size_t n = 0; n < bands_.size(); ++n) buffers_.push_back(queue_->allocate(buffer_shape(n, burst), dtype));
-    for (std::size_t n = 0; n < plan_.stages.size(); ++n)
-      stages_.push_back(plan_.stages[n]->start(*queue_, bands_[n + 1], burst, dtype));
-    kernel_ = queue_->backprojection(part_of(plan_.scene, {0, grid.shape()[0]}, bands_.back()), {}, dtype, burst,
+    chain_.start(*queue_, burst);
+    kernel_ = queue_->backprojection(part_of(plan_.scene, {0, grid.shape()[0]}, chain_.output_rows()), {}, dtype, burst,
                                      scratch(burst));
     queue_->finish();
   }
@@ -39,16 +39,18 @@ class StreamingReconstructor::State {
   void push(ConstArrayView images, std::optional<Index> first_view) {
     const Index first = first_view.value_or(next_);
     check(images, first);
+    const ArrayView input = chain_.input();
     for (Index done = 0; done < images.shape[0];) {
       if (!waiting_.empty() && waiting_.end != first + done) flush();
       if (waiting_.empty()) waiting_ = {first + done, first + done};
-      const Index held = waiting_.size(), taken = std::min(images.shape[0] - done, buffers_[0].shape[0] - held);
+      const Index held = waiting_.size(), taken = std::min(images.shape[0] - done, input.shape[0] - held);
       if (input_free_) input_free_->wait();
-      copy_array(buffers_[0].part(0, {held, held + taken}), images.part(0, {done, done + taken}).part(1, bands_[0]));
+      copy_array(input.part(0, {held, held + taken}),
+                 images.part(0, {done, done + taken}).part(1, chain_.input_rows()));
       std::fill_n(pushed_.begin() + waiting_.end, taken, true);
       next_ = waiting_.end += taken;
       done += taken;
-      if (waiting_.size() == buffers_[0].shape[0]) flush();
+      if (waiting_.size() == input.shape[0]) flush();
     }
   }
 
@@ -76,20 +78,9 @@ class StreamingReconstructor::State {
   std::mutex mutex;
 
  private:
-  Shape buffer_shape(std::size_t stage, Index burst) const {
-    return {burst, bands_[stage].size(), stage == 0 ? geometry.columns() : plan_.stages[stage - 1]->output_shape()[1]};
-  }
-
-  Index scratch(Index burst) const {
-    return backprojection_scratch(buffer_shape(plan_.stages.size(), burst), dtype_).ample;
-  }
-
+  Index scratch(Index burst) const { return backprojection_scratch(chain_.output_shape(burst), dtype_).ample; }
   Index memory(Index burst) const {
-    Index bytes = count(grid.shape()) * size_of(dtype_) + scratch(burst);
-    for (std::size_t n = 0; n < bands_.size(); ++n) bytes += count(buffer_shape(n, burst)) * size_of(dtype_);
-    for (std::size_t n = 0; n < plan_.stages.size(); ++n)
-      bytes += plan_.stages[n]->memory(bands_[n + 1], burst, dtype_);
-    return bytes;
+    return count(grid.shape()) * size_of(dtype_) + scratch(burst) + chain_.memory(burst);
   }
 
   /// Each burst reads and writes the whole volume, which costs little beside 64 views.
@@ -118,26 +109,22 @@ class StreamingReconstructor::State {
 
   void flush() {
     if (waiting_.empty()) return;
-    const Range held{0, waiting_.size()};
-    for (std::size_t n = 0; n < stages_.size(); ++n)
-      stages_[n]->run(*queue_, waiting_, buffers_[n].part(0, held), buffers_[n + 1].part(0, held));
+    const ConstArrayView filtered = chain_.run(*queue_, waiting_, chain_.input().part(0, {0, waiting_.size()}));
     input_free_ = queue_->record();
-    kernel_->run(*queue_, buffers_.back().part(0, held), waiting_, volume_, Write::add);
+    kernel_->run(*queue_, filtered, waiting_, volume_, Write::add);
     waiting_ = {};
   }
 
   Execution execution_;
   DType dtype_;
   FbpPlan plan_;
-  std::vector<Range> bands_;
   std::unique_ptr<Queue> queue_;  // Before what it allocates, so that it is destroyed after.
+  Chain chain_;
   Array volume_;
-  std::vector<Array> buffers_;  // The input of each stage, and then of the kernel.
-  std::vector<std::unique_ptr<StageRun>> stages_;
   std::unique_ptr<Backprojection> kernel_;
   std::shared_ptr<Event> input_free_;
   std::vector<bool> pushed_;
-  Range waiting_;  // The views in the first buffer.
+  Range waiting_;  // The views in the chain's input.
   Index next_ = 0;
 };
 

@@ -13,24 +13,6 @@
 namespace voxray {
 namespace {
 
-/// A trial, up to its back-projection.
-struct Prepared {
-  FilterPlan filter;
-  Scene scene;
-  Stages border;
-  Weighting weighting;
-  Range filtered_rows;  ///< Those that its slice needs.
-
-  explicit Prepared(const Trial& trial) {
-    const Coverage coverage = coverage_of(trial.geometry);
-    weighting = voxray::weighting(trial.geometry, coverage);
-    filter = plan_filter(trial.geometry, coverage, trial.options);
-    scene = filtered_scene(filter, coverage, trial.grid);
-    border = border_stages(scene, trial.options.border);
-    filtered_rows = bands_through(border, rows_reached(scene, {0, 1}, {0, scene.views()})).front();
-  }
-};
-
 /// Keeps a band of a stream for several passes: on the device if it fits in a quarter of the memory there, or else on
 /// the host, or else nowhere.
 class Kept {
@@ -78,12 +60,14 @@ Survey survey(const ViewStream& line_integrals, std::span<const Trial> trials, c
   for (Index n = 0; n < std::ssize(trials); ++n) {
     require_views(line_integrals, trials[n].geometry);
     Prepared trial(trials[n]);
+    const Range needed = rows_reached(trial.scene, {0, 1}, {0, trial.scene.views()});
+    const Range filtered_rows = bands_through(trial.border, needed).front();
     if (!trial.weighting.warnings.empty() && cases.insert(trial.weighting.name).second)
       tell_warnings(trial.weighting, monitor);
-    result.input_rows = hull(result.input_rows, trial.filter.rows_needed(trial.filtered_rows));
+    result.input_rows = hull(result.input_rows, trial.filter.rows_needed(filtered_rows));
     if (n == 0 || trial.filter != last) result.groups.push_back({{n, n}, {}});
     Group& group = result.groups.back();
-    group = {{group.trials.begin, n + 1}, hull(group.filtered_rows, trial.filtered_rows)};
+    group = {{group.trials.begin, n + 1}, hull(group.filtered_rows, filtered_rows)};
     last = std::move(trial.filter);
   }
   return result;
@@ -122,7 +106,7 @@ SweepScores run_sweep(const ViewStream& line_integrals, std::span<const Trial> t
   const Kept input(line_integrals, plan.input_rows, dtype, *queue, each);
   for (const Group& group : plan.groups) {
     std::optional<Prepared> trial(std::in_place, trials[group.trials.begin]);
-    const ViewStream filtering = followed_by(input.views(), {filter_stage(std::move(trial->filter))});
+    const ViewStream filtering = followed_by(input.views(), {filter_stage(filter_tables(std::move(trial->filter)))});
     std::optional<Kept> filtered;
     if (group.trials.size() > 1) filtered.emplace(filtering, group.filtered_rows, dtype, *queue, each);
     for (Index n = group.trials.begin; n < group.trials.end; ++n) {

@@ -1,0 +1,21 @@
+// The plans of `fbp_adjoint` and `backproject_adjoint`, which a batch shares.
+#pragma once
+
+#include "stream/stage.hpp"
+#include "voxray/fbp.hpp"
+
+namespace voxray {
+
+/// The transpose of back-projection in `scene`, and then `stages`, which take and make whole views.
+struct AdjointPlan {
+  Scene scene;
+  Stages stages;
+};
+
+AdjointPlan plan_adjoint(const Geometry& geometry, const Grid& grid, const FbpOptions& options);
+AdjointPlan plan_adjoint(const Geometry& geometry, const Grid& grid, const BackprojectOptions& options);
+
+void run_adjoint(ConstArrayView volume, const Geometry& geometry, const Grid& grid, const AdjointPlan& plan,
+                 ArrayView projections, const Execution& execution);
+
+}  // namespace voxray
