@@ -53,13 +53,14 @@ VOXRAY_HD inline Spot spot_of(const Pose& pose, Optics optics, Vec3 point) {
   return {pose.row0 + b / radius, pose.column0 + pose.arc_pitch * std::atan2(a, d), radius};
 }
 
-/// The axis that Joseph's method steps along: the largest component in voxel units. Ties go to x, then y. The margin
-/// makes a tie the same on every device and in every slab, whatever the rounding.
+/// Makes a tie in `major_axis` the same on every device and in every slab, whatever the rounding.
+inline constexpr double major_margin = 1 + 1e-9;
+
+/// The axis that Joseph's method steps along: the largest component in voxel units. Ties go to x, then y.
 VOXRAY_HD inline int major_axis(Vec3 along) {
-  constexpr double margin = 1 + 1e-9;
   const double x = std::fabs(along.x), y = std::fabs(along.y), z = std::fabs(along.z);
-  if (z > margin * x && z > margin * y) return 2;
-  return y > margin * x ? 1 : 0;
+  if (z > major_margin * x && z > major_margin * y) return 2;
+  return y > major_margin * x ? 1 : 0;
 }
 
 }  // namespace voxray

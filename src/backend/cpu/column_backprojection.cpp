@@ -70,7 +70,7 @@ class ColumnBackprojection final : public Backprojection {
  public:
   ColumnBackprojection(const Scene& scene, Index views, Index scratch_bytes)
       : scene_(scene),
-        in_step_(rows_are_slices(scene)),
+        in_step_(slices_lie_on_rows(scene)),
         lines_(scene.rows, scene.columns, std::min(views, views_per_pass), scratch_bytes) {}
 
   void run(Queue& /*queue*/, ConstArrayView projections, Range views, ArrayView volume, Write write) override {
@@ -109,7 +109,7 @@ class ColumnBackprojectionAdjoint final : public Projection {
  public:
   ColumnBackprojectionAdjoint(const Scene& scene, Index scratch_bytes)
       : scene_(scene),
-        in_step_(rows_are_slices(scene)),
+        in_step_(slices_lie_on_rows(scene)),
         pitch_(16 * std::min<Index>({5, ceil_div(scene.rows, 16) | 1, 3072 / scene.columns | 1})),
         lines_(scene.volume[0], scene.volume[2], scene.volume[1], scratch_bytes) {}
 

@@ -86,7 +86,7 @@ class ColumnJoseph final : public Projection {
  public:
   ColumnJoseph(const Scene& scene, Index scratch_bytes)
       : scene_(scene),
-        in_step_(rows_are_slices(scene)),
+        in_step_(slices_lie_on_rows(scene)),
         lines_(scene.volume[0], scene.volume[2], scene.volume[1], scratch_bytes) {}
 
   void run(Queue& /*queue*/, ConstArrayView volume, Range views, ArrayView projections, Write write) override {
@@ -153,7 +153,7 @@ class ColumnJosephAdjoint final : public Backprojection {
  public:
   ColumnJosephAdjoint(const Scene& scene, Index views, Index scratch_bytes)
       : scene_(scene),
-        in_step_(rows_are_slices(scene)),
+        in_step_(slices_lie_on_rows(scene)),
         lines_(scene.rows, scene.columns,
                std::min({views, views_per_pass, scratch_bytes / 4 / static_cast<Index>(scene.columns * sizeof(Sheet))}),
                scratch_bytes / 4 * 3),

@@ -15,6 +15,7 @@
 #include "backend/common/span.hpp"
 #include "backend/cpu/simd-inl.hpp"
 #include "backend/cpu/tiles.hpp"
+#include "backend/scene_traits.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxray::cpu::HWY_NAMESPACE {
@@ -163,14 +164,6 @@ HWY_INLINE void add_in_step(const Batch& batch, const Lines& lines, Index shift,
     }
   }
   for (int n = 0; n < vectors; ++n) store(load(sums + n * lanes) + (first_sum[n] + second_sum[n]), sums + n * lanes);
-}
-
-/// Whether each slice lands exactly on a row of its own, so that nothing is interpolated along z.
-inline bool rows_are_slices(const Scene& scene) {
-  const Pose& pose = scene.poses.front();
-  const double row = spot_of(pose, scene.optics, {}).row;
-  return scene.kind == SceneClass::stacked &&
-         std::abs(row - std::round(row)) + std::abs(pose.to_b.z - 1) * scene.volume[0] < 1e-7;
 }
 
 /// The range of depths of the points within one voxel of the volume. It starts at or below zero if the source may be

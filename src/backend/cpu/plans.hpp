@@ -20,7 +20,7 @@ std::unique_ptr<Backprojection> column_joseph_adjoint(const Scene& scene, Index 
 /// Voxel-driven, for any class of scene, with vectors along x.
 std::unique_ptr<Backprojection> row_backprojection(const Scene& scene, DType dtype, Index views, Index scratch_bytes);
 
-// Joseph's method and interpolated sampling for every scene, with vectors along the ray.
+// Joseph's method and interpolated sampling for every scene, with vectors of neighbouring rays.
 std::unique_ptr<Projection> ray_projection(const Scene& scene, Sampling sampling, DType dtype);
 std::unique_ptr<Backprojection> ray_adjoint(const Scene& scene, Sampling sampling, DType dtype);
 

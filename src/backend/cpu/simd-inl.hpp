@@ -21,9 +21,6 @@ template <class T>
 using Tag = hn::CappedTag<T, 64 / sizeof(T)>;
 template <class T>
 using Vector = hn::Vec<Tag<T>>;
-/// Integers as wide as T.
-template <class T>
-using Offsets = Vector<hwy::MakeSigned<T>>;
 template <class T>
 inline constexpr int lanes_of = hn::MaxLanes(Tag<T>{});
 
@@ -67,6 +64,23 @@ HWY_INLINE void store(V values, T* to) {
     hn::Store(hn::DemoteTo(tag, values), tag, to);
 }
 
+/// These two touch only `count` elements, which need not be aligned. The other lanes read as zero.
+template <class T>
+HWY_INLINE Vector<T> load_first(const T* from, Index count) {
+  if (count == lanes_of<T>) return hn::LoadU(Tag<T>{}, from);
+  alignas(64) T values[lanes_of<T>] = {};
+  std::copy_n(from, count, values);
+  return load(values);
+}
+
+template <class T>
+HWY_INLINE void store_first(Vector<T> values, T* to, Index count) {
+  if (count == lanes_of<T>) return hn::StoreU(values, Tag<T>{}, to);
+  alignas(64) T stored[lanes_of<T>];
+  store(values, stored);
+  std::copy_n(stored, count, to);
+}
+
 /// Rounds towards zero. ConvertTo would spend three more instructions on saturating.
 HWY_INLINE Ints truncate(Floats values) {
 #if HWY_TARGET <= HWY_AVX3
@@ -78,9 +92,7 @@ HWY_INLINE Ints truncate(Floats values) {
 #endif
 }
 
-HWY_INLINE Offsets<double> truncate(Doubles values) {
-  return hn::PromoteTo(Tag<std::int64_t>{}, hn::DemoteTo(hn::Rebind<std::int32_t, Tag<double>>{}, values));
-}
+HWY_INLINE auto truncate(Doubles values) { return hn::DemoteTo(hn::Rebind<std::int32_t, Tag<double>>{}, values); }
 
 /// A few vectors of consecutive values, held in registers. Looking values up in it is far faster than a gather.
 template <int vectors>
@@ -121,28 +133,19 @@ struct Window<1> {
   }
 };
 
-/// Interpolates between `values[index]` and the value after it. One load fetches both.
-HWY_INLINE Floats gather_between(const float* values, Ints index, Floats fraction) {
-#if HWY_TARGET == HWY_SCALAR
-  return mix(hn::GatherIndex(floats, values, index), hn::GatherIndex(floats, values + 1, index), fraction);
-#else
-  const hn::Repartition<std::int64_t, decltype(ints)> longs;
-  const auto* pairs = reinterpret_cast<const std::int64_t*>(values);
-  const Ints size = hn::Set(ints, sizeof(float));
-  const Floats even = hn::BitCast(floats, hn::GatherOffset(longs, pairs, hn::MulEven(index, size)));
-  const Floats odd = hn::BitCast(floats, hn::GatherOffset(longs, pairs, hn::MulEven(hn::DupOdd(index), size)));
-  return mix(hn::OddEven(hn::DupEven(odd), even), hn::OddEven(odd, hn::DupOdd(even)), fraction);
+#if HWY_TARGET != HWY_SCALAR
+/// Transposes the 4 x 4 floats in each 16 bytes of four vectors.
+template <class V>
+HWY_INLINE void transpose_blocks(V (&v)[4]) {
+  const hn::DFromV<V> tag;
+  const V even01 = hn::InterleaveLower(tag, v[0], v[2]), even23 = hn::InterleaveUpper(tag, v[0], v[2]);
+  const V odd01 = hn::InterleaveLower(tag, v[1], v[3]), odd23 = hn::InterleaveUpper(tag, v[1], v[3]);
+  v[0] = hn::InterleaveLower(tag, even01, odd01);
+  v[1] = hn::InterleaveUpper(tag, even01, odd01);
+  v[2] = hn::InterleaveLower(tag, even23, odd23);
+  v[3] = hn::InterleaveUpper(tag, even23, odd23);
+}
 #endif
-}
-
-HWY_INLINE Doubles gather_between(const double* values, Offsets<double> index, Doubles fraction) {
-  return mix(hn::GatherIndex(doubles, values, index), hn::GatherIndex(doubles, values + 1, index), fraction);
-}
-
-template <class T>
-void write_row(const T* from, Index count, T* to, Write write) {
-  for (Index i = 0; i < count; ++i) to[i] = write == Write::add ? to[i] + from[i] : from[i];
-}
 
 /// Sets `to[i][j]` to `from[j][i]`, or adds that, for j below `rows` and i below `columns`.
 template <class T>
@@ -160,13 +163,11 @@ void transpose(const T* from, Index from_stride, Index rows, Index columns, T* t
       for (Index i = 0; i < done_columns; i += 4)
         for (Index j = first; j < std::min(first + cache_line, done_rows); j += 4) {
           const float* in = from + j * from_stride + i;
-          const auto a = hn::LoadU(four, in), b = hn::LoadU(four, in + from_stride);
-          const auto c = hn::LoadU(four, in + 2 * from_stride), d = hn::LoadU(four, in + 3 * from_stride);
-          const auto ac01 = hn::InterleaveLower(four, a, c), ac23 = hn::InterleaveUpper(four, a, c);
-          const auto bd01 = hn::InterleaveLower(four, b, d), bd23 = hn::InterleaveUpper(four, b, d);
+          hn::Vec<decltype(four)> block[4];
+          for (int n = 0; n < 4; ++n) block[n] = hn::LoadU(four, in + n * from_stride);
+          transpose_blocks(block);
           float* out = to + i * to_stride + j;
-          for (const auto values : {hn::InterleaveLower(four, ac01, bd01), hn::InterleaveUpper(four, ac01, bd01),
-                                    hn::InterleaveLower(four, ac23, bd23), hn::InterleaveUpper(four, ac23, bd23)}) {
+          for (const auto values : block) {
             hn::StoreU(add ? values + hn::LoadU(four, out) : values, four, out);
             out += to_stride;
           }
