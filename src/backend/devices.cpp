@@ -77,33 +77,30 @@ Device& device_named(const std::string& name) {
   fail_for_lack_of(name);
 }
 
-/// Of several GPUs, those that start and that others have not filled. Slabs are cut to fit the fullest.
-std::vector<Device*> gpus_with_room() {
-  std::vector<Device*> gpus;
-  for (const auto& gpu : survey().gpus) gpus.push_back(gpu.get());
-  if (gpus.size() < 2) return gpus;
-  std::map<const Device*, Index> free;
-  Index most = 0;
-  for (const Device* gpu : gpus) {
-    try {
-      most = std::max(most, free[gpu] = gpu->free_memory());
-    } catch (const Error&) {
-      free[gpu] = 0;  // If all fail, the job meets the reason again.
-    }
-  }
-  std::erase_if(gpus, [&](const Device* gpu) { return free[gpu] < most / 4; });
-  return gpus;
-}
-
 }  // namespace
 
 Device& device_at(Place place) { return device_named(place.is_host() ? "cpu" : describe(place)); }
 
+std::vector<Device*> with_room(std::vector<Device*> devices) {
+  if (devices.size() < 2) return devices;
+  std::map<const Device*, Index> free;
+  Index most = 0;
+  for (const Device* device : devices) {
+    try {
+      most = std::max(most, free[device] = device->free_memory());
+    } catch (const Error&) {
+      free[device] = 0;  // If all fail, the job meets the reason again.
+    }
+  }
+  std::erase_if(devices, [&](const Device* device) { return free[device] < most / 4; });
+  return devices;
+}
+
 std::vector<Device*> open_devices(const Execution& execution) {
   std::vector<Device*> chosen;
   if (execution.device == "auto") {
-    chosen = gpus_with_room();
-    if (!chosen.empty()) return chosen;
+    for (const auto& gpu : survey().gpus) chosen.push_back(gpu.get());
+    if (!chosen.empty()) return with_room(std::move(chosen));
     if (!survey().problem.empty() && execution.monitor.warn)
       execution.monitor.warn("a GPU is present but cannot be used, so the CPU does the work: " + survey().problem);
     return {&cpu_device()};

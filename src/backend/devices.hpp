@@ -13,6 +13,9 @@ Device& cpu_device();
 /// The device whose own memory is at `place`.
 Device& device_at(Place place);
 
+/// Of several devices, those that start and that others have not filled: slabs are cut to fit the fullest.
+std::vector<Device*> with_room(std::vector<Device*> devices);
+
 /// The devices that `execution` names, repeats included. "auto" is every usable GPU with room, strongest first, or else
 /// the CPU, with a warning if a GPU is present but unusable.
 std::vector<Device*> open_devices(const Execution& execution);

@@ -96,7 +96,7 @@ bool worth_keeping(const Stack& source, Range rows, const Budget& budget) {
 
 // A reader may decode a whole image to give a band of it, and a writer may convert all that it is given.
 Index bytes_per_reader(const Stack& source) { return source.in_memory ? 0 : source.image_bytes(); }
-Index bytes_per_writer(const Stack& sink) { return sink.in_memory ? 0 : sink.alignment * sink.image_bytes(); }
+Index bytes_per_writer(const Stack& sink) { return sink.in_memory ? 0 : sink.image_bytes(); }
 
 Index readers_of(const Stack& source, const Budget& budget) { return lanes_within(budget, bytes_per_reader(source)); }
 Index writers_of(const Stack& sink, const Budget& budget) { return lanes_within(budget, bytes_per_writer(sink)); }

@@ -18,18 +18,17 @@ constexpr Index least_piece = 512 << 10;
 struct Cut {
   Index threads, most_bytes;
   bool within_images;
-  Index alignment = 1;
 };
 
 /// Calls `body(images, rows)` for each piece.
 void for_each_piece(ConstArrayView array, Cut cut, Watch& watch, const std::function<void(Range, Range)>& body) {
   const auto [images, rows, columns] = array.shape;
   const Index row_bytes = columns * size_of(array.dtype);
-  const Index bytes = std::min(std::max(array.bytes() / cut.threads, least_piece), cut.most_bytes);
-  const auto groups =
-      split({0, images}, std::max<Index>(1, bytes / (rows * row_bytes) / cut.alignment) * cut.alignment);
-  const auto bands = split(
-      {0, rows}, cut.within_images ? ceil_div(rows, ceil_div(rows, std::max<Index>(1, bytes / row_bytes))) : rows);
+  const Index bytes =
+      std::min(std::max(ceil_div(images, cut.threads) * rows * row_bytes / ceil_div(cut.threads, images), least_piece),
+               cut.most_bytes);
+  const auto groups = equal_parts(images, std::max<Index>(1, bytes / (rows * row_bytes)));
+  const auto bands = equal_parts(rows, cut.within_images ? std::max<Index>(1, bytes / row_bytes) : rows);
   const Index pieces = std::ssize(groups) * std::ssize(bands);
   std::atomic<Index> next = 0;
   parallel_for(std::min(cut.threads, pieces), [&](Index /*thread*/) {
@@ -72,7 +71,7 @@ void Link::store(ConstArrayView from, Sink& sink, Index first, Index threads) {
   if (const auto array = sink.array())
     return store_in_array(from, array->part(0, {first, first + from.shape[0]}), threads);
   const bool direct = device_.place().is_host();
-  const Cut cut{std::min(threads, plan_.writers), direct ? least_piece : plan_.slot, false, sink.alignment()};
+  const Cut cut{std::min(threads, plan_.writers), direct ? least_piece : plan_.slot, false};
   for_each_piece(from, cut, watch_, [&](Range images, Range /*rows*/) {
     const auto write = [&](ConstArrayView piece) { sink.write(first + images.begin, piece); };
     const ConstArrayView piece = from.part(0, images);
@@ -114,12 +113,13 @@ std::shared_ptr<Event> Link::copy(Direction& direction, ArrayView to, ConstArray
   return direction.queue->record();
 }
 
-/// A thread holds one slot at most, so the ring stops growing when each has one.
+/// The ring grows to its planned size before a thread waits for an upload, so that the host can run ahead of the bus.
+/// A thread holds one slot at most, and the plan has more than there are threads.
 Link::Slot Link::take_slot() {
   auto lock = lock_soon(ring_mutex_);
-  if (ring_.empty()) {
+  if (ring_.empty() || (ring_.front().busy_until && std::ssize(pinned_) * slots_per_block < plan_.slots)) {
     auto* block = static_cast<std::byte*>(pinned_.emplace_back(device_.staging(slots_per_block * plan_.slot)).get());
-    for (Index i = 0; i < slots_per_block; ++i) ring_.push_back({block + i * plan_.slot});
+    for (Index i = 0; i < slots_per_block; ++i) ring_.push_front({block + i * plan_.slot});
   }
   Slot slot = std::move(ring_.front());
   ring_.pop_front();
@@ -130,7 +130,7 @@ Link::Slot Link::take_slot() {
 
 void Link::give_back(Slot slot) {
   const auto lock = lock_soon(ring_mutex_);
-  ring_.push_back(std::move(slot));
+  ring_.insert(slot.busy_until ? ring_.end() : ring_.begin(), std::move(slot));
 }
 
 void finish_quietly(Queue* queue) noexcept {

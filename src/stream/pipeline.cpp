@@ -141,15 +141,16 @@ void backproject_slab(Worker& worker, Feed& feed, HeldRows& held, const Scene& s
     return worker.watch.advance(thickness);
   }
   std::unique_ptr<Backprojection> kernel;
-  feed.run(views, held.start(rows), [&](Range some, ConstArrayView block) {
-    // Planned only now, so that the first block has been read while the last slab was still being made.
-    if (!kernel)
-      kernel = worker.queue->backprojection(part_of(scene, slices, rows), sampling, slab.dtype, worker.plan.block,
-                                            worker.plan.scratch);
+  const auto plan = [&] {
+    kernel = worker.queue->backprojection(part_of(scene, slices, rows), sampling, slab.dtype, worker.plan.block,
+                                          worker.plan.scratch);
+  };
+  const auto add = [&](Range some, ConstArrayView block) {
     kernel->run(*worker.queue, held.complete(some, block), some, slab,
                 some.begin == views.begin ? Write::replace : Write::add);
     worker.watch.advance(thickness * share(some, views));
-  });
+  };
+  feed.run(views, held.start(rows), add, plan);
 }
 
 /// The device holds the whole volume.

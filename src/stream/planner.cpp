@@ -7,6 +7,7 @@
 
 #include "core/fail.hpp"
 #include "core/math.hpp"
+#include "core/parallel.hpp"
 #include "core/text.hpp"
 #include "stream/chunk_cache.hpp"
 #include "stream/pace.hpp"
@@ -153,12 +154,12 @@ class Search {
   Index transfer_bytes(Place place, Plan& plan) const {
     const Index lanes = plan.readers * bytes_per_reader(work_.input) + plan.writers * bytes_per_writer(work_.output);
     if (place.is_host() || (work_.input.array == place && work_.output.array == place)) return lanes;
-    const Index slots = round_up(budget_.threads + 3, slots_per_block);
-    const Index share = std::max<Index>(0, budget_.host) / 16 / slots / std::ssize(budget_.workers);
+    plan.slots = round_up(2 * budget_.threads + 3, slots_per_block);  // Two blocks' pieces may be under way.
+    const Index share = std::max<Index>(0, budget_.host) / 8 / plan.slots / std::ssize(budget_.workers);
     const Index row = std::max(work_.input.row_bytes(), work_.output.shape[2] * size_of(work_.dtype));
     plan.slot = static_cast<Index>(
         std::max(std::bit_floor<std::uint64_t>(std::min(share, largest_slot)), std::bit_ceil<std::uint64_t>(row)));
-    return 2 * lanes + slots * plan.slot;  // What is too large for a pinned buffer is gathered in another.
+    return 2 * lanes + plan.slots * plan.slot;  // What is too large for a pinned buffer is gathered in another.
   }
 
   /// Completes the plan's account of memory.
@@ -208,14 +209,23 @@ struct Bands {
   Traffic apart, sharing;  ///< When each slab brings in all its rows, and when only the new ones.
 };
 
+/// `rows_reached` in all views, for each slab. This is most of the time that planning takes.
+std::vector<Range> rows_of(const Scene& scene, std::span<const Range> slabs) {
+  const std::vector<Range> views = equal_parts(scene.views(), 128);
+  std::vector<Range> parts(slabs.size() * views.size()), rows(slabs.size());
+  parallel_for(std::ssize(parts),
+               [&](Index i) { parts[i] = rows_reached(scene, slabs[i / views.size()], views[i % views.size()]); });
+  for (std::size_t i = 0; i < parts.size(); ++i) rows[i / views.size()] = hull(rows[i / views.size()], parts[i]);
+  return rows;
+}
+
 Bands bands_of(const Stages& stages, const Scene& scene, std::span<const Range> slabs) {
   Bands bands;
   const auto count_rows = [&](Bands::Traffic& traffic, Range rows) {
     traffic.stored += bands_through(stages, rows).front().size();
     traffic.staged += rows.size();
   };
-  for (const Range slices : slabs) {
-    const Range rows = rows_reached(scene, slices, {0, scene.views()});
+  for (const Range rows : rows_of(scene, slabs)) {
     if (rows.empty()) continue;
     const Range stored = bands_through(stages, rows).front();
     count_rows(bands.apart, rows);

@@ -19,7 +19,7 @@ struct Plan {
   Range held_rows;                 ///< A GPU keeps these rows of the stages' output, so that slabs share them.
   Index buffers = 1;               ///< With two on a device, one part of the output is written while the next is made.
   Index scratch = 0;               ///< Bytes for a kernel's own use.
-  Index slot = 0;                  ///< Bytes in one of a GPU's pinned buffers.
+  Index slots = 0, slot = 0;       ///< A GPU's pinned buffers, and the bytes in each.
   Index readers = 1, writers = 1;  ///< Threads for each device.
 
   Index device_bytes = 0;  ///< The most that any GPU holds.

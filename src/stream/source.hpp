@@ -46,7 +46,7 @@ class Sink {
   /// each with other images.
   virtual void write(Index first, ConstArrayView images) = 0;
 
-  /// `first` is a multiple of this, and so is the number of images, except at the end of the stack.
+  /// The parts that a job is cut into, and that it resumes by, start at multiples of this. Single writes need not.
   virtual Index alignment() const { return 1; }
 
   /// The whole stack, where it is in memory and may be written directly.

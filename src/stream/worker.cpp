@@ -82,7 +82,8 @@ ConstArrayView Feed::through_stages(Range images, ConstArrayView stored) {
   return outputs_.back().part(0, {0, images.size()});
 }
 
-void Feed::run(Range images, Range rows, const std::function<void(Range, ConstArrayView)>& consume) {
+void Feed::run(Range images, Range rows, const std::function<void(Range, ConstArrayView)>& consume,
+               const std::function<void()>& prepare) {
   const std::vector<Range> bands = bands_through(stages_, rows), blocks = split(images, block_);
   if (blocks.empty()) return;
   Queue& queue = *worker_.queue;
@@ -97,11 +98,14 @@ void Feed::run(Range images, Range rows, const std::function<void(Range, ConstAr
     worker_.watch.wait(loading);
     Inlet& from = inlet(turn_++);
     if (i + 1 < blocks.size()) loading = start_loading(turn_, blocks[i + 1], bands.front());
+    if (i == 0) {
+      start_stages(bands);
+      if (prepare) prepare();
+    }
     if (from.filled) queue.wait(*from.filled);
     ConstArrayView block = from.block;
     if (!stages_.empty()) {
       const Stopwatch stopwatch(steps.preparing);
-      if (i == 0) start_stages(bands);
       block = through_stages(blocks[i], block);
       from.emptied = queue.record();
     }

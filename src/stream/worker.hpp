@@ -38,8 +38,9 @@ class Feed {
   ~Feed() { worker_.link.drain(); }
 
   /// Calls `consume` with the band `rows` of each block of `images`. Its last argument stays valid until the next
-  /// block.
-  void run(Range images, Range rows, const std::function<void(Range images, ConstArrayView block)>& consume);
+  /// block. `prepare` is called first, while the first block is on its way.
+  void run(Range images, Range rows, const std::function<void(Range images, ConstArrayView block)>& consume,
+           const std::function<void()>& prepare = {});
 
  private:
   /// Where a block waits, as it is stored, until the device gets to it.

@@ -100,6 +100,11 @@ class LaggingQueue final : public Queue {
 
 }  // namespace
 
+Index LaggingDevice::free_memory() const {
+  if (memory_ == 0) throw Error("the device is taken");
+  return memory_ - held;
+}
+
 std::unique_ptr<Queue> LaggingDevice::queue(std::optional<std::uintptr_t> /*stream*/) {
   return std::make_unique<LaggingQueue>(*this);
 }

@@ -14,7 +14,8 @@ class LaggingDevice final : public Device {
 
   DeviceInfo info() const override { return {"cuda:99", "lagging", memory_}; }
   Place place() const override { return {99}; }
-  Index free_memory() const override { return memory_ - held; }
+  /// A device with no memory fails to start.
+  Index free_memory() const override;
   std::unique_ptr<Queue> queue(std::optional<std::uintptr_t> stream) override;
   std::shared_ptr<void> staging(Index bytes) override;
   void release() override {}

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "backend/common/convert.hpp"
+#include "backend/devices.hpp"
 #include "stream/lagging_device.hpp"
 #include "stream/scans.hpp"
 #include "support/arrays.hpp"
@@ -38,8 +39,6 @@ struct Chunks final : Sink {
   Index alignment() const override { return chunk; }
   void write(Index first, ConstArrayView some) override {
     if (full) throw Error("disk is full");
-    EXPECT_EQ(first % chunk, 0);
-    EXPECT_TRUE(some.shape[0] % chunk == 0 || first + some.shape[0] == images.shape[0]);
     EXPECT_TRUE(some.is_contiguous() && some.place.is_host());
     array_sink(images)->write(first, some);
   }
@@ -132,7 +131,9 @@ TEST_P(Pipeline, SplitBackprojectionEqualsWhole) {
         Chunks chunks(scene.volume, split.schedule.slab > 0 ? 1 : 2);
         const ViewStream files{std::make_shared<Files>(stored),
                                {std::make_shared<Lift>(ImageShape{scene.rows, scene.columns})}};
-        run_backprojection(files, scene, sampling, f32, chunks, split.execution, split.schedule);
+        Schedule schedule = split.schedule;
+        schedule.written = [&](Range slices) { EXPECT_EQ(slices.begin % chunks.chunk, 0); };
+        run_backprojection(files, scene, sampling, f32, chunks, split.execution, schedule);
         EXPECT_LT(relative_error(chunks.images, whole), 2e-5) << name << " from files, " << split.name;
       }
     }
@@ -249,6 +250,21 @@ TEST_F(Job, StaysWithinThePlannedDeviceMemory) {
   EXPECT_LE(lagging.peak + plan.scratch, plan.device_bytes);
   EXPECT_LE(plan.device_bytes, execution.device_memory);
   EXPECT_EQ(lagging.held, 0);
+}
+
+TEST_F(Job, LeavesOutGpusThatAreFullOrDoNotStart) {
+  LaggingDevice smaller(lagging.free_memory() / 3), full, taken(0);
+  full.held = full.free_memory() - 1000;
+  schedule.devices = {&full, &lagging};
+  EXPECT_THROW(run(), OutOfMemory);
+
+  schedule.devices = with_room({&full, &lagging, &taken, &smaller});
+  EXPECT_THAT(schedule.devices, ::testing::ElementsAre(&lagging, &smaller));
+  run();
+  EXPECT_LT(relative_error(chunks.images, backprojected_whole(files->images, scene, {})), 2e-5);
+
+  schedule.devices = with_room({&taken, &taken});
+  EXPECT_THAT([&] { run(); }, throws_with("the device is taken"));
 }
 
 TEST_F(Job, MakesOnlyTheSlabsThatItClaims) {

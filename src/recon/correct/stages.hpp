@@ -26,14 +26,23 @@ class RepairCount {
  public:
   explicit RepairCount(Index rows) : by_row_(rows) {}
 
-  /// From a band's counters, which are uint32 on the device. It waits for the queue.
-  void set(Queue& queue, Index first_row, ConstArrayView counters);
+  /// From a band's counters, which are uint32 on the device and final once the queue gets here. They are fetched only
+  /// when asked for, so that a job does not wait for its GPU at the end of every slab.
+  void set(Queue& queue, Index first_row, const Array& counters);
   std::vector<Index> by_row() const;
   Index total() const;
 
  private:
+  struct Band {
+    Device* device;
+    std::shared_ptr<Event> counted;
+    Index first_row;
+    Array counters;
+  };
+
   mutable std::mutex mutex_;
-  std::vector<Index> by_row_;
+  mutable std::vector<Band> unread_;
+  mutable std::vector<Index> by_row_;
 };
 
 /// Stored images to the line integrals of a region. `count` may be null.
