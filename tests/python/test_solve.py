@@ -1,7 +1,5 @@
 """The Python face of the solvers. Their mathematics is tested in C++."""
 
-import warnings
-
 import numpy as np
 import pytest
 
@@ -40,17 +38,14 @@ def test_tv_keeps_a_thin_shell_and_reports_the_weight_it_ends_with(device):
     assert error(volume, vx.solve(projector, data, "tv", tv_weight=report.tv_weight)) < 0.05
 
 
-def test_laminography_of_a_sample_thicker_than_the_grid_names_the_remedy(device):
+def test_a_sample_thicker_than_the_grid_gets_slices_and_a_note(device, caplog):
     geometry = vx.Geometry.parallel(np.arange(30) * 12.0, (36, 44), pixel=1.0, axis_tilt_deg=30)
     projector = vx.Projector(geometry, vx.Grid((8, 32, 32), 1.0), device=device)
     ball = [vx.Ellipsoid((0, 0, 0), 10, 0.02)]
-    truth, data = vx.voxelize(ball, projector.grid), vx.project_phantom(ball, geometry)
-    with pytest.warns(vx.VoxrayWarning, match="thicker or wider than the grid.*extend"):
-        vx.solve(projector, data)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", vx.VoxrayWarning)
-        vx.solve(projector, projector(truth))
-        assert error(vx.solve(projector, data, extend="always"), truth) < 0.25
+    with caplog.at_level("INFO", "voxray"):
+        volume, report = vx.solve(projector, vx.project_phantom(ball, geometry), return_report=True)
+    assert error(volume, vx.voxelize(ball, projector.grid)) < 0.25
+    assert f"{report.added_slices} more slices" in caplog.text
 
 
 def test_a_batch_is_solved_item_by_item(problem):

@@ -1,55 +1,12 @@
-#include "voxray/solve.hpp"
-
-#include <random>
-
 #include "backend/common/span.hpp"
-#include "stream/source.hpp"
-#include "support/arrays.hpp"
-#include "support/devices.hpp"
-#include "support/phantoms.hpp"
+#include "solving.hpp"
 #include "voxray/conversions.hpp"
 #include "voxray/fbp.hpp"
 
 namespace voxray::testing {
 namespace {
 
-constexpr std::array all_methods{Method::sirt, Method::sart, Method::cgls, Method::mlem, Method::tv};
-
-Circular scan(Index views, ImageShape shape, double pixel = 2) {
-  return {.angles_deg = spread(0, 360, views),
-          .shape = shape,
-          .pixel = pixel,
-          .source_to_axis = 70,
-          .source_to_detector = 140};
-}
-
-Array mapped(ConstArrayView array, const std::function<double(double)>& function) {
-  Array result(array.shape, DType::float64);
-  copy_array(result, array);
-  std::for_each_n(result.as<double>(), count(array.shape), [&](double& value) { value = function(value); });
-  return result;
-}
-
-Array with_noise(ConstArrayView array, double deviation) {
-  std::mt19937 random(3);
-  return mapped(array, [&](double value) { return value + deviation * std::normal_distribution()(random); });
-}
-
-class Solve : public OnEachDevice {
- protected:
-  Array run(const Projector& a, ConstArrayView y, const SolveOptions& options, const Execution& where = execution(),
-            DType dtype = DType::float32) {
-    Array x = poisoned(a.grid().shape(), dtype);
-    report = solve(a, y, x, options, where);
-    return x;
-  }
-  Array run(const SolveOptions& options) { return run(tiny, tiny_data, options); }
-
-  const Phantom blob{{{0.5, 0, 0}, {6, 5, 3}, 0.03}, {{2, 1, 0}, {2, 2, 2}, 0.02}};
-  const Projector tiny{Geometry::cone(scan(24, {13, 21})), Grid({11, 16, 17}, 1.0)};
-  const Array tiny_data = project_phantom(blob, tiny.geometry());
-  SolveReport report;
-};
+class Solve : public Solving {};
 VOXRAY_ON_EACH_DEVICE(Solve);
 
 TEST_P(Solve, EveryMethodReachesThePhantom) {
@@ -148,41 +105,6 @@ TEST_P(Solve, NoiseOnGrazingRaysDoesNoHarm) {
       for (const Method method : all_methods)
         EXPECT_LT(relative_error(run(a, y, {.method = method}), truth), 0.5) << static_cast<int>(method);
     }
-}
-
-TEST_P(Solve, ALongObjectLeavesTheEndSlicesRight) {
-  const Phantom rod{{{0, 0, 0}, {10, 10, 1e4}, 0.02}};
-  Circular wide = scan(40, {20, 31});
-  for (const auto& [geometry, grid] : {std::pair{Geometry::cone(wide), Grid({9, 25, 25}, 1.0, {3, 0, 0})},
-                                       {Geometry::cone(wide), Grid({20, 25, 25}, 1.0)},
-                                       {Geometry::cone(wide), Grid({1, 25, 25}, 1.0, {6, 0, 0})},
-                                       {Geometry::parallel(scan(40, {20, 31}, 1)), Grid({9, 25, 25}, 1.0)}}) {
-    const Array y = project_phantom(rod, geometry);
-    const auto error_at_ends = [&](const SolveOptions& options) {
-      const Array x = run({geometry, grid}, y, options);
-      double worst = 0;
-      for (const Index z : {Index{0}, grid.shape()[0] - 1})
-        worst = std::max(worst, std::abs(mean_near(x.part(0, {z, z + 1}), grid.part(0, {z, z + 1}),
-                                                   grid.position({12, 12, static_cast<double>(z)}), 7) /
-                                             0.02 -
-                                         1));
-      return worst;
-    };
-    for (const Method method : all_methods)
-      EXPECT_LT(error_at_ends({.method = method}), 0.02) << static_cast<int>(method) << " of " << grid.shape()[0];
-    EXPECT_GT(error_at_ends({.extend = Extend::never}), 0.1);
-  }
-}
-
-TEST_P(Solve, TellsANarrowNoisyRodFromOneThatEndsWithTheGrid) {
-  const Phantom rod{{{1, 0, 0}, {6, 7, 1e4}, 0.02}};
-  const Projector a(Geometry::cone(scan(24, {21, 47})), Grid({21, 37, 39}, 1.0));
-  run(a, with_noise(project_phantom(rod, a.geometry()), 0.02), {.iterations = 1});
-  EXPECT_GT(report.added_slices, 0);
-  const Array cut_off(a.geometry().shape());
-  a.apply(voxelize({{{1, 0, 0}, {13, 12, 1e4}, 0.02}}, a.grid()), cut_off);
-  run(a, cut_off, {.iterations = 1});
-  EXPECT_EQ(report.added_slices, 0);
 }
 
 TEST_P(Solve, DefaultsFollowTheScaleOfDataAndLengths) {

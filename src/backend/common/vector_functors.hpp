@@ -1,4 +1,4 @@
-// The element-wise work of the projector and the solvers. A span that is left empty stands for all ones.
+// The element-wise work of the projector and the solvers.
 #pragma once
 
 #include <cmath>
@@ -8,11 +8,6 @@
 #include "backend/common/tally.hpp"
 
 namespace voxray {
-
-template <class T>
-VOXRAY_HD T or_one(const Span<const T>& span, Index k, Index j, Index i) {
-  return span.data ? span(k, j, i) : T{1};
-}
 
 template <class T>
 struct Bounds {
@@ -58,7 +53,7 @@ struct Multiply {
   Span<T> to;
   Span<const T> x, factor;
 
-  VOXRAY_HD void operator()(Index k, Index j, Index i) const { to(k, j, i) = x(k, j, i) * or_one(factor, k, j, i); }
+  VOXRAY_HD void operator()(Index k, Index j, Index i) const { to(k, j, i) = x(k, j, i) * factor(k, j, i); }
 };
 
 /// x = 0 wherever the weight is, whatever x holds.
@@ -91,7 +86,7 @@ struct Invert {
   T least, nothing;
 
   VOXRAY_HD void operator()(Index k, Index j, Index i) const {
-    const T value = x(k, j, i), inverse = or_one(numerator, k, j, i) / (value < least ? least : value);
+    const T value = x(k, j, i), inverse = numerator(k, j, i) / (value < least ? least : value);
     x(k, j, i) = value > nothing ? inverse : T{0};
   }
 };
@@ -112,28 +107,28 @@ struct Constrain {
 
   VOXRAY_HD void operator()(Index k, Index j, Index i) const {
     const T value = bounds(x(k, j, i));
-    x(k, j, i) = or_one(mask, k, j, i) == 0 ? T{0} : value;
+    x(k, j, i) = mask(k, j, i) == 0 ? T{0} : value;
   }
 };
 
-/// The weighted sum and sum of squares, and the range.
+/// The sum, the sum of squares and the range.
 template <class T>
 struct Moments {
-  Span<const T> x, weights{};
+  Span<const T> x;
 
   VOXRAY_HD Tally operator()(Index k, Index j, Index i) const {
-    const double value = x(k, j, i), weighted = value * or_one(weights, k, j, i);
-    return {weighted, weighted * value, value, value};
+    const double value = x(k, j, i);
+    return {value, value * value, value, value};
   }
 };
 
 /// The weighted <x, y> and <x, x>.
 template <class T>
 struct Products {
-  Span<const T> x, y, weights{};
+  Span<const T> x, y, weights;
 
   VOXRAY_HD Tally operator()(Index k, Index j, Index i) const {
-    const double value = x(k, j, i), weighted = value * or_one(weights, k, j, i);
+    const double value = x(k, j, i), weighted = value * weights(k, j, i);
     return {weighted * y(k, j, i), weighted * value};
   }
 };
@@ -159,7 +154,7 @@ struct Fit {
   Span<const T> data, weights;
 
   VOXRAY_HD Tally misfit(T difference, Index k, Index j, Index i) const {
-    return {static_cast<double>(difference) * (difference * or_one(weights, k, j, i))};
+    return {static_cast<double>(difference) * (difference * weights(k, j, i))};
   }
 };
 
@@ -185,7 +180,7 @@ struct RelativeResidual {
   VOXRAY_HD Tally operator()(Index k, Index j, Index i) const {
     const T y = fit.data(k, j, i), estimate = fit.projected(k, j, i);
     const T ratio = ((y < -background ? -background : y) - estimate) / (std::fabs(estimate) + background);
-    fit.projected(k, j, i) = ratio * or_one(fit.weights, k, j, i);
+    fit.projected(k, j, i) = ratio * fit.weights(k, j, i);
     return fit.misfit(y - estimate, k, j, i);
   }
 };
@@ -199,7 +194,7 @@ struct RelaxResidual {
 
   VOXRAY_HD Tally operator()(Index k, Index j, Index i) const {
     const T difference = fit.data(k, j, i) - fit.projected(k, j, i);
-    dual(k, j, i) += part * (difference * or_one(fit.weights, k, j, i) - dual(k, j, i));
+    dual(k, j, i) += part * (difference * fit.weights(k, j, i) - dual(k, j, i));
     return fit.misfit(difference, k, j, i);
   }
 };
@@ -228,7 +223,7 @@ struct Feasible {
 
   VOXRAY_HD T operator()(T direction, Index k, Index j, Index i) const {
     const T at = x(k, j, i);
-    return Bounds<T>{(bounds.lower - at) * per_reach, (bounds.upper - at) * per_reach}(direction)*or_one(mask, k, j, i);
+    return Bounds<T>{(bounds.lower - at) * per_reach, (bounds.upper - at) * per_reach}(direction)*mask(k, j, i);
   }
 };
 
@@ -299,7 +294,7 @@ struct DescendVolume {
                          field.per_y * (field.y(k, j, i) - (j > 0 ? field.y(k, j - 1, i) : T{0})) +
                          field.per_x * (field.x(k, j, i) - (i > 0 ? field.x(k, j, i - 1) : T{0}));
     const T old = x(k, j, i), step = (ahead(k, j, i) + divergence) / (data_step * curvature(k, j, i) + field_share);
-    const T next = bounds(old + step) * or_one(mask, k, j, i);
+    const T next = bounds(old + step) * mask(k, j, i);
     x(k, j, i) = next;
     ahead(k, j, i) = 2 * next - old;
   }

@@ -43,13 +43,13 @@ double largest_singular_value(const Scene& scene, ProjectorOptions options, cons
   double eigenvalue = 0, length = 0;
   while (std::ssize(rows) < most_steps) {
     space.project(current, space.all_views(), views);
-    rows.push_back({queue.reduce(views.shape, Moments<float>{views}).second_sum, length});
+    rows.push_back({space.moments(views).second_sum, length});
     const double before = std::exchange(eigenvalue, largest_eigenvalue(rows));
     if (eigenvalue - before <= tolerance * eigenvalue) break;
     space.backproject(views, space.all_views(), next);
     add_to(queue, next, -rows.back().diagonal, current);
     add_to(queue, next, -length, last);
-    length = std::sqrt(queue.reduce(next.shape, Moments<float>{next}).second_sum);
+    length = std::sqrt(space.moments(next).second_sum);
     if (length <= tolerance * eigenvalue) break;
     fill(queue, last, 0);
     add_to(queue, last, 1 / length, next);

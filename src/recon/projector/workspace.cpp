@@ -30,12 +30,16 @@ Workspace::Workspace(Scene scene, const ProjectorOptions& options, DType dtype, 
   execution_.monitor.cancelled = [&watch] { return watch.check(), false; };
 
   const auto gpu = std::ranges::find_if(devices, [](const Device* device) { return !device->place().is_host(); });
-  Device& first = gpu == devices.end() ? *devices.front() : **gpu;
+  place_vectors(needs, execution, gpu == devices.end() ? *devices.front() : **gpu);
+  ones_ = allocate({1, 1, std::max(pair_.scene.volume[2], pair_.scene.columns)}, 1);
+}
+
+void Workspace::place_vectors(Needs needs, const Execution& execution, Device& first) {
   const Index bytes =
-      (needs.volumes * count(pair_.scene.volume) + needs.projections * count(pair_.projections())) * size_of(dtype);
+      (needs.volumes * count(pair_.scene.volume) + needs.projections * count(pair_.projections())) * size_of(dtype_);
   const Index spare = memory_at(execution, first) - bytes;
-  if (spare >= Kernels::least_memory(pair_, dtype)) {
-    kernels_.emplace(pair_, first, dtype, spare);
+  if (spare >= Kernels::least_memory(pair_, dtype_)) {
+    kernels_.emplace(pair_, first, dtype_, spare);
     Index& cap = first.place().is_host() ? execution_.memory : execution_.device_memory;
     if (cap > 0) cap -= bytes;
     return;
@@ -54,6 +58,17 @@ Array Workspace::allocate(const Shape& shape, std::optional<double> value) const
   Array array = queue().allocate(shape, dtype_);
   if (value) fill(queue(), array, *value);
   return array;
+}
+
+ConstArrayView Workspace::or_ones(const Array& array) const {
+  return array.data ? ConstArrayView(array) : ConstArrayView{ones_.data, dtype_, ones_.shape, {0, 0, 1}, ones_.place};
+}
+
+Tally Workspace::moments(ConstArrayView vector, const Array& weights) const {
+  return with_real(dtype_, [&]<class T>(T) {
+    return weights.data ? queue().reduce(vector.shape, Products<T>{vector, or_ones(), weights})
+                        : queue().reduce(vector.shape, Moments<T>{vector});
+  });
 }
 
 void Workspace::project(ConstArrayView volume, Range views, ArrayView projections) {

@@ -34,6 +34,12 @@ class Workspace {
   Array volume(std::optional<double> value = {}) const { return allocate(scene().volume, value); }
   Array projections(std::optional<double> value = {}) const { return allocate(pair_.projections(), value); }
 
+  /// The array, or ones in the place of an empty one. They take a single row, and spare functors a test that would
+  /// turn into masked loads from a null pointer, which stall a CPU.
+  ConstArrayView or_ones(const Array& array = {}) const;
+  /// The weighted sum and sum of squares of a vector. Without weights, its range too.
+  Tally moments(ConstArrayView vector, const Array& weights = {}) const;
+
   /// `projections` has room for all the views; only the given ones are touched.
   void project(ConstArrayView volume, Range views, ArrayView projections);
   void backproject(ConstArrayView projections, Range views, ArrayView volume);
@@ -42,6 +48,7 @@ class Workspace {
   void copy(ArrayView to, ConstArrayView from) const;
 
  private:
+  void place_vectors(Needs needs, const Execution& execution, Device& first);
   Array allocate(const Shape& shape, std::optional<double> value) const;
 
   ProjectorOptions options_;
@@ -51,6 +58,7 @@ class Workspace {
   Execution execution_;
   std::optional<Kernels> kernels_;
   std::unique_ptr<Queue> host_queue_;
+  Array ones_;
 };
 
 }  // namespace voxray

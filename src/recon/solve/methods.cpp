@@ -17,12 +17,10 @@ class Base : public Solver {
         queue(space.queue()),
         x(problem.x),
         projected(problem.projected),
-        bounds{static_cast<T>(problem.lower), static_cast<T>(problem.upper)} {}
+        bounds(problem.bounds<T>()) {}
 
-  Span<const T> mask() const { return span_or_ones<T>(problem.mask); }
-  Span<const T> weights(Range views) const {
-    return problem.weights.data ? Span<const T>(problem.weights.part(0, views)) : Span<const T>();
-  }
+  Span<const T> mask() const { return space.or_ones(problem.mask); }
+  Span<const T> weights(Range views) const { return space.or_ones(problem.weights).part(0, views); }
   Fit<T> fit(Range views) const { return {projected.part(0, views), problem.data.part(0, views), weights(views)}; }
   Shape shape_of(Range views) const { return projected.part(0, views).shape; }
 
@@ -47,8 +45,7 @@ class Base : public Solver {
   }
 
   double voxels() const {
-    return problem.mask.data ? queue.reduce(x.shape, Moments<T>{problem.mask}).sum
-                             : static_cast<double>(count(x.shape));
+    return problem.mask.data ? problem.space.moments(problem.mask).sum : static_cast<double>(count(x.shape));
   }
 
   Problem& problem;
@@ -85,7 +82,7 @@ class BlockIterative : public Base<T> {
       problem.space.backproject(problem.weights.data ? problem.weights : problem.projected, views, correction_);
       queue.map(step_.shape, Maximum<T>{step_, correction_});
     }
-    const double mean = queue.reduce(step_.shape, Moments<T>{step_}).sum / static_cast<double>(count(step_.shape));
+    const double mean = problem.space.moments(step_).sum / static_cast<double>(count(step_.shape));
     const auto nothing = static_cast<T>(1e-6 * mean), least = std::max(nothing, static_cast<T>(least_sum * mean));
     queue.map(step_.shape, Invert<T>{step_, this->mask(), least, nothing});
   }
@@ -109,7 +106,7 @@ class Sart final : public BlockIterative<T> {
     this->measure_rays(gain_, this->spare());
     // A ray that only grazes the grid would turn its noise into a bright corner.
     this->queue.map(gain_.shape,
-                    Invert<T>{gain_, span_or_ones<T>(problem.weights), static_cast<T>(this->side() / 2), 0});
+                    Invert<T>{gain_, problem.space.or_ones(problem.weights), static_cast<T>(this->side() / 2), 0});
   }
 
  private:
@@ -128,9 +125,8 @@ class Mlem final : public BlockIterative<T> {
     Queue& queue = this->queue;
     this->proportional = 1;
     this->measure_rays(problem.projected, this->spare());
-    const auto weights = span_or_ones<T>(problem.weights);
-    const Tally data = queue.reduce(problem.data.shape, Moments<T>{problem.data, weights});
-    const Tally lengths = queue.reduce(problem.data.shape, Moments<T>{problem.projected, weights});
+    const Tally data = problem.space.moments(problem.data, problem.weights);
+    const Tally lengths = problem.space.moments(problem.projected, problem.weights);
     const double mean = lengths.sum > 0 && data.second_sum > 0 ? std::sqrt(data.second_sum / lengths.second_sum) : 0;
     // Zero would stay zero for ever, and numbers close to it are slow.
     const auto floor = [&](double part) {
@@ -138,7 +134,7 @@ class Mlem final : public BlockIterative<T> {
     };
     fill(queue, this->x.part(0, problem.flat), mean);
     if (!options.initial) {
-      queue.map(this->x.shape, Constrain<T>{this->x, {}, {floor(0.02), this->bounds.upper}});
+      queue.map(this->x.shape, Constrain<T>{this->x, this->mask(), {floor(0.02), this->bounds.upper}});
       queue.map(this->x.shape, Blank<T>{this->x, this->steps()});  // Where no ray goes.
     }
     this->bounds.lower = floor(1e-9);
@@ -146,10 +142,10 @@ class Mlem final : public BlockIterative<T> {
     problem.starts_at_zero = false;
     // Noise in the air would be a vast ratio, and biased if cut off at zero. A background on both sides tames it (the
     // shifted Poisson model). The fast adjoint always needs one: it gives voxels a share of rays that they are not in.
-    const double typical = std::sqrt(queue.reduce(problem.data.shape, Moments<T>{problem.data}).second_sum /
-                                     static_cast<double>(count(problem.data.shape)));
+    const Tally unweighted = problem.weights.data ? problem.space.moments(problem.data) : data;
+    const double typical = std::sqrt(unweighted.second_sum / static_cast<double>(count(problem.data.shape)));
     const bool fast = problem.space.options().adjoint == Adjoint::fast;
-    const double background = std::max(data.low < 0 || fast ? 3 * noise : 0, (fast ? 0.03 : 1e-5) * typical);
+    const double background = std::max(unweighted.low < 0 || fast ? 3 * noise : 0, (fast ? 0.03 : 1e-5) * typical);
     background_ = std::max(static_cast<T>(background), std::numeric_limits<T>::min());
   }
 
@@ -182,7 +178,7 @@ class Cgls final : public Base<T> {
     const bool weighted = this->problem.weights.data;
     if (weighted) queue.map(views, Multiply<T>{this->projected, residual_, this->weights(all_)});
     this->space.backproject(weighted ? this->projected : residual_, all_, descent_);
-    if (bounded_ && reach_ == 0) reach_ = 4 * misfit_ / queue.reduce(volume, Moments<T>{descent_}).second_sum;
+    if (bounded_ && reach_ == 0) reach_ = 4 * misfit_ / this->space.moments(descent_).second_sum;
     const Feasible<T> feasible{this->x, this->mask(), this->bounds,
                                static_cast<T>(reach_ > 0 && reach_ < HUGE_VAL ? 1 / reach_ : 1)};
     const double slope = queue.reduce(volume, FeasibleDescent<T>{feasible, descent_}).sum;
@@ -203,9 +199,7 @@ class Cgls final : public Base<T> {
   }
 
  private:
-  double measure() {
-    return this->queue.reduce(residual_.shape, Moments<T>{residual_, this->weights(all_)}).second_sum;
-  }
+  double measure() { return this->space.moments(residual_, this->problem.weights).second_sum; }
 
   const Range all_ = this->space.all_views();
   const bool bounded_ = std::isfinite(this->bounds.lower) || std::isfinite(this->bounds.upper);
@@ -226,22 +220,21 @@ class TotalVariation final : public Base<T> {
         parts_{problem.space.volume(0), problem.space.volume(0), problem.space.volume(0)} {
     Queue& queue = this->queue;
     const Array& lengths = problem.projected;
-    const auto weights = span_or_ones<T>(problem.weights);
     this->measure_rays(lengths, ahead_);
-    const Tally rays = queue.reduce(lengths.shape, Moments<T>{lengths, weights});
+    const Tally rays = problem.space.moments(lengths, problem.weights);
     const double voxels = std::max(1.0, this->voxels());
     mean_curvature_ = rays.second_sum > 0 ? rays.second_sum / voxels : 1;
     // The noise, as back-projection brings it to one voxel, whose weights have a norm of about sqrt(side * their sum).
-    const double mean_weight = rays.sum > 0 ? rays.sum / queue.reduce(lengths.shape, Moments<T>{lengths}).sum : 0;
+    const double mean_weight = rays.sum > 0 ? rays.sum / problem.space.moments(lengths).sum : 0;
     const double per_noise = problem.x.shape[0] > 1 ? weight_per_noise_3d : weight_per_noise_2d;
     weight_ = weight.value_or(per_noise * noise * std::sqrt(mean_weight * this->side() * rays.sum / voxels));
     if (!weight) {
       full_weight_ = weight_;
       noise_misfit_ = noise * noise *
-                      (problem.weights.data ? queue.reduce(lengths.shape, Moments<T>{weights}).sum
+                      (problem.weights.data ? problem.space.moments(problem.weights).sum
                                             : static_cast<double>(count(lengths.shape)));
     }
-    queue.map(lengths.shape, Multiply<T>{lengths, lengths, weights});
+    queue.map(lengths.shape, Multiply<T>{lengths, lengths, this->weights(problem.space.all_views())});
     problem.space.backproject(lengths, problem.space.all_views(), curvature_);
     convert(queue, ahead_, problem.x);
   }
@@ -287,17 +280,17 @@ class TotalVariation final : public Base<T> {
   Array ahead_, curvature_, dual_;
   std::array<Array, 3> parts_;
   double weight_ = 0, mean_curvature_ = 0;
-  double full_weight_ = 0,
-         noise_misfit_ = 0;  ///< The default weight at that misfit or more. Zero if a weight is given.
+  /// The default weight is the full one at the misfit of noise, or above. Both are zero if a weight is given.
+  double full_weight_ = 0, noise_misfit_ = 0;
   Index done_ = 0;
 };
 
 }  // namespace
 
-Workspace::Needs needs_of(const SolveOptions& options) {
+Workspace::Needs needs_of(const SolveOptions& options, Margins margins) {
   const bool two = options.method == Method::cgls || options.method == Method::mlem;
   return {.volumes = (options.method == Method::tv ? 6 : 3) + (options.mask ? 1 : 0),
-          .projections = (two ? 2 : 3) + (options.weights ? 1 : 0)};
+          .projections = (two ? 2 : 3) + (options.weights || margins.sides > 0 ? 1 : 0)};
 }
 
 std::unique_ptr<Solver> start_solver(Problem& problem, const SolveOptions& options, const Sample& sample) {
@@ -309,6 +302,20 @@ std::unique_ptr<Solver> start_solver(Problem& problem, const SolveOptions& optio
       default: return std::make_unique<Sart<T>>(problem, options.relaxation);
     }
   });
+}
+
+RoughSolution solve_roughly(const Task& task, Margins margins, const Execution& execution) {
+  const Layout layout(make_scene(task.projector.geometry(), task.projector.grid()), margins, task.options);
+  Watch watch(execution.monitor, "");
+  Workspace space(layout.scene, {}, DType::float32, needs_of(task.options, margins), execution,
+                  std::array{task.data.place}, watch);
+  Problem problem = load_problem(space, layout, task);
+  const double data = space.moments(problem.data, problem.weights).second_sum;
+  Cgls<float> solver(problem);
+  RoughSolution solution{Array(layout.scene.volume), 0};
+  for (Index i = 0; i < task.options.iterations; ++i) solution.misfit = solver.iterate() / data;
+  space.copy(solution.volume, problem.x);
+  return solution;
 }
 
 }  // namespace voxray

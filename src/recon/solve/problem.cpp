@@ -1,10 +1,9 @@
 #include "recon/solve/problem.hpp"
 
-#include <algorithm>
-#include <numbers>
-#include <numeric>
+#include <utility>
 
 #include "core/fail.hpp"
+#include "core/math.hpp"
 #include "recon/solve/long_object.hpp"
 #include "voxray/fbp.hpp"
 
@@ -26,11 +25,7 @@ void require_valid(Queue& queue, ConstArrayView array, double least, std::string
 
 class Loader {
  public:
-  Loader(Workspace& space, const Layout& layout, Index grid_slices)
-      : space_(space),
-        queue_(space.queue()),
-        layout_(layout),
-        inner_{-layout.slices.begin, grid_slices - layout.slices.begin} {}
+  Loader(Workspace& space, const Layout& layout) : space_(space), queue_(space.queue()), layout_(layout) {}
 
   /// The part that is solved, in the caller's order of views.
   Array rays(ConstArrayView given) const {
@@ -51,16 +46,19 @@ class Loader {
     std::swap(array, spare);
   }
 
-  /// `write` fills the grid's own slices. Those beyond repeat its ends.
+  /// `write` fills the grid's own voxels. The margins repeat its faces.
   Array volume(std::string_view rule, const std::function<void(ArrayView)>& write) const {
-    Array array = space_.volume();
-    write(array.part(0, inner_));
-    require_valid(queue_, array.part(0, inner_), -HUGE_VAL, rule, {"z", "y", "x"}, {});
-    for (const auto& [beyond, end] :
-         {std::pair{Range{0, inner_.begin}, inner_.begin}, {Range{inner_.end, array.shape[0]}, inner_.end - 1}}) {
-      ConstArrayView repeated = array.part(0, {end, end + beyond.size()});
-      repeated.strides[0] = 0;
-      if (!beyond.empty()) convert(queue_, array.part(0, beyond), repeated);
+    Array array = space_.volume(0);
+    write(layout_.margins.within(array));
+    require_valid(queue_, layout_.margins.within(array), -HUGE_VAL, rule, {"z", "y", "x"}, {});
+    const auto [below, above, sides] = layout_.margins;
+    for (const int axis : {0, 1, 2}) {
+      const Index size = array.shape[axis], first = axis == 0 ? below : sides, end = size - (axis == 0 ? above : sides);
+      for (const auto& [margin, face] : {std::pair{Range{0, first}, first}, {Range{end, size}, end - 1}}) {
+        ConstArrayView repeated = array.part(axis, {face, face + margin.size()});
+        repeated.strides[axis] = 0;
+        convert(queue_, array.part(axis, margin), repeated);
+      }
     }
     return array;
   }
@@ -69,58 +67,60 @@ class Loader {
     return volume(rule, [&](ArrayView to) { space_.copy(to, given); });
   }
 
+  /// Gives no weight to the rays that miss the grid, for they would pile matter up in the corners of its side margins.
+  void keep_rays_through_grid(Problem& problem) const {
+    const Array grid = space_.volume(0);
+    fill(queue_, layout_.margins.within(grid), 1);
+    space_.project(grid, space_.all_views(), problem.projected);
+    if (!problem.weights.data) problem.weights = space_.projections(1);
+    with_real(grid.dtype,
+              [&]<class T>(T) { queue_.map(problem.weights.shape, Blank<T>{problem.weights, problem.projected}); });
+  }
+
  private:
   Workspace& space_;
   Queue& queue_;
   const Layout& layout_;
-  Range inner_;
 };
-
-/// Each subset also costs a pass over the volume, which is a tenth of the work of 64 views. A few subsets are worth
-/// that whatever their size.
-Index default_subsets(Index views) {
-  return std::clamp<Index>(std::max(views / 64, std::min<Index>(views / 5, 8)), 1, 32);
-}
-
-/// Subset s holds every `count`-th view from s on. They take their turns by the golden ratio, so that each lies far
-/// from those just before it.
-void make_subsets(Layout& layout, Index count) {
-  const auto turn = [](Index i) { return std::fmod(static_cast<double>(i) * std::numbers::phi, 1.0); };
-  std::vector<Index> by_turn(count), sequence(count);
-  std::iota(by_turn.begin(), by_turn.end(), 0);
-  std::ranges::sort(by_turn, {}, turn);
-  for (Index subset = 0; subset < count; ++subset) sequence[by_turn[subset]] = subset;
-  for (const Index subset : sequence) {
-    const Index first = std::ssize(layout.order);
-    for (Index view = subset; view < layout.views.size(); view += count) layout.order.push_back(view);
-    layout.subsets.push_back({first, std::ssize(layout.order)});
-  }
-}
 
 }  // namespace
 
-Layout lay_out(const Scene& scene, bool below, bool above, const SolveOptions& options) {
-  Layout layout{.views = {0, scene.views()}, .rows = {0, scene.rows}, .slices = {0, scene.volume[0]}};
-  if (below || above) extend(layout, scene, below, above);
-  const Index views = layout.views.size(), asked = options.subsets.value_or(default_subsets(views));
-  make_subsets(layout, options.method == Method::sart || options.method == Method::mlem ? std::min(asked, views) : 1);
-  return layout;
+Task Task::thinned(Index first_row, const Shape& steps, Index iterations, const Grid& grid) const {
+  const Geometry& all = projector.geometry();
+  const auto thin = [&](ConstArrayView array) {
+    array = array.part(1, {first_row, all.rows()});
+    for (const int axis : {0, 1, 2}) {
+      array.shape[axis] = ceil_div(array.shape[axis], steps[axis]);
+      if (array.shape[axis] > 1) array.strides[axis] *= steps[axis];
+    }
+    return array;
+  };
+  const ConstArrayView some = thin(data);
+  const auto row_step = static_cast<double>(steps[1]), column_step = static_cast<double>(steps[2]);
+  std::vector<View> views;
+  for (Index i = 0; i < all.views(); i += steps[0]) {
+    View view = all.vectors()[i];
+    view.center =
+        view.center +
+        (static_cast<double>(first_row) + middle(some.shape[1]) * row_step - middle(all.rows())) * view.row_step +
+        (middle(some.shape[2]) * column_step - middle(all.columns())) * view.column_step;
+    view.row_step = row_step * view.row_step;
+    view.column_step = column_step * view.column_step;
+    views.push_back(view);
+  }
+  return {
+      {Geometry::from_vectors(std::move(views), {some.shape[1], some.shape[2]}, all.beam(), all.detector()), grid},
+      some,
+      {.iterations = iterations, .weights = options.weights ? std::optional(thin(*options.weights)) : std::nullopt}};
 }
 
-Scene Layout::scene_of(const Scene& whole) const {
-  const Scene part = part_of(whole, slices, rows);
-  Scene ordered = with_views(part, {});
-  for (const Index view : order) ordered.poses.push_back(part.poses[views.begin + view]);
-  return ordered;
-}
-
-Problem load_problem(Workspace& space, const Layout& layout, const Projector& projector, ConstArrayView data,
-                     const SolveOptions& options) {
-  const Loader load(space, layout, projector.grid().shape()[0]);
+Problem load_problem(Workspace& space, const Layout& layout, const Task& task) {
+  const Loader load(space, layout);
+  const SolveOptions& options = task.options;
   Queue& queue = space.queue();
   Problem problem{.space = space,
                   .subsets = layout.subsets,
-                  .data = load.rays(data),
+                  .data = load.rays(task.data),
                   .lower = options.lower.value_or(-HUGE_VAL),
                   .upper = options.upper.value_or(HUGE_VAL)};
   const DType dtype = problem.data.dtype;
@@ -132,30 +132,29 @@ Problem load_problem(Workspace& space, const Layout& layout, const Projector& pr
   load.require_rays(problem.data, -HUGE_VAL,
                     options.weights ? "the line integrals must be finite wherever weights is not zero"
                                     : "the line integrals must be finite");
+  problem.projected = space.projections();
+  load.reorder(problem.data, problem.projected);
+  load.reorder(problem.weights, problem.projected);
+  if (layout.margins.sides > 0) load.keep_rays_through_grid(problem);
 
   if (options.initial) {
     problem.x = load.volume("initial must be finite", *options.initial);
   } else if (options.start == Start::fbp) {
     problem.x = load.volume("the filtered back-projection to start from must be finite", [&](ArrayView to) {
       queue.finish();
-      fbp(data, projector.geometry(), projector.grid(), to, {}, space.execution());
+      fbp(task.data, task.projector.geometry(), task.projector.grid(), to, {}, space.execution());
     });
   } else {
     problem.x = space.volume(0);
-    problem.flat = seed_ends(space, layout, projector, data, options.weights, problem.x);
-    problem.starts_at_zero = problem.flat.size() == layout.slices.size() && problem.lower <= 0 && problem.upper >= 0;
+    problem.flat = seed(problem, layout, task);
+    problem.starts_at_zero = problem.flat.size() == problem.x.shape[0] && problem.lower <= 0 && problem.upper >= 0;
   }
   if (options.mask) problem.mask = load.volume("mask must be finite", *options.mask);
-  with_real(dtype, [&]<class T>(T) {
-    if (options.mask) queue.map(problem.x.shape, Binarize<T>{problem.mask});
-    queue.map(problem.x.shape, Constrain<T>{problem.x,
-                                            span_or_ones<T>(problem.mask),
-                                            {static_cast<T>(problem.lower), static_cast<T>(problem.upper)}});
-  });
-
-  problem.projected = space.projections();
-  load.reorder(problem.data, problem.projected);
-  load.reorder(problem.weights, problem.projected);
+  if (options.mask || options.lower || options.upper)
+    with_real(dtype, [&]<class T>(T) {
+      if (options.mask) queue.map(problem.x.shape, Binarize<T>{problem.mask});
+      queue.map(problem.x.shape, Constrain<T>{problem.x, space.or_ones(problem.mask), problem.bounds<T>()});
+    });
   return problem;
 }
 

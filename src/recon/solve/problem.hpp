@@ -2,24 +2,27 @@
 #pragma once
 
 #include "recon/projector/workspace.hpp"
+#include "recon/solve/layout.hpp"
 #include "recon/solve/sample.hpp"
-#include "voxray/solve.hpp"
 
 namespace voxray {
 
-/// The part of the scan that is solved, and the slices that it is solved for, which may go past the grid's ends.
-struct Layout {
-  Range views, rows, slices;
-  std::vector<Index> order;    ///< The views subset by subset, counted from `views.begin`.
-  std::vector<Range> subsets;  ///< Parts of `order`.
+/// What is asked for. The arrays lie where the caller has them.
+struct Task {
+  /// A few iterations of cgls for another grid, on every so many views, columns and rows from the given one on.
+  Task thinned(Index first_row, const Shape& steps, Index iterations, const Grid& grid) const;
 
-  Scene scene_of(const Scene& whole) const;
+  Projector projector;
+  ConstArrayView data;
+  SolveOptions options;
 };
 
-/// `below` and `above` say at which ends slices are added.
-Layout lay_out(const Scene& scene, bool below, bool above, const SolveOptions& options);
-
 struct Problem {
+  template <class T>
+  Bounds<T> bounds() const {
+    return {static_cast<T>(lower), static_cast<T>(upper)};
+  }
+
   Workspace& space;
   std::vector<Range> subsets;
   Array data, weights;  ///< Weights may be empty.
@@ -31,13 +34,7 @@ struct Problem {
 };
 
 /// Copies the caller's arrays into the workspace. Throws InvalidArgument for values that are not finite.
-Problem load_problem(Workspace& space, const Layout& layout, const Projector& projector, ConstArrayView data,
-                     const SolveOptions& options);
-
-template <class T>
-Span<const T> span_or_ones(const Array& array) {
-  return array.data ? Span<const T>(array) : Span<const T>();
-}
+Problem load_problem(Workspace& space, const Layout& layout, const Task& task);
 
 /// A method at work on a problem.
 class Solver {
@@ -49,8 +46,16 @@ class Solver {
 };
 
 /// The arrays that a problem and its solver hold together.
-Workspace::Needs needs_of(const SolveOptions& options);
+Workspace::Needs needs_of(const SolveOptions& options, Margins margins);
 
 std::unique_ptr<Solver> start_solver(Problem& problem, const SolveOptions& options, const Sample& sample);
+
+struct RoughSolution {
+  Array volume;   ///< With the margins, in float on the host.
+  double misfit;  ///< The sum of squares of y - Ax, over that of y.
+};
+
+/// Of a thinned task.
+RoughSolution solve_roughly(const Task& task, Margins margins, const Execution& execution);
 
 }  // namespace voxray

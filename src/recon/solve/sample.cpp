@@ -12,9 +12,10 @@
 namespace voxray {
 namespace {
 
-constexpr Index most_views = 7, most_columns = 64, most_rows_for_noise = 32, most_points = 128;
-/// In slices of fewer voxels, chance passes for matter beyond the ends.
-constexpr Index least_area = 200;
+constexpr Index most_columns = 64, most_rows_for_noise = 32, most_points = 128;
+/// A small detector needs more views to tell faint matter from noise.
+constexpr Index least_views = 7, most_views = 32, enough_rays = 1 << 16;
+constexpr Index most_prism_rays = 1 << 13;
 
 /// The part of a ray between the grid's sides, at any height.
 struct Chord {
@@ -23,8 +24,8 @@ struct Chord {
 };
 
 /// How far a point lies within one end of the grid, in slices. The grid fades in from depth 0 to 1.
-double depth_of(const Scene& scene, Sample::End end, Vec3 point) {
-  return end == Sample::End::first_slice ? point.z + 1 : static_cast<double>(scene.volume[0]) - point.z;
+double depth_of(const Scene& scene, End end, Vec3 point) {
+  return end == End::first ? point.z + 1 : static_cast<double>(scene.volume[0]) - point.z;
 }
 
 std::optional<Chord> chord_of(const Scene& scene, const Ray& ray) {
@@ -42,16 +43,29 @@ std::optional<Chord> chord_of(const Scene& scene, const Ray& ray) {
 
 /// A finite pixel whose ray passes between the grid's sides.
 struct Reading {
-  Index row;
   double value;
   Chord chord;
   double shallow, deep;  ///< The depths of the chord's ends.
-
-  bool near_end() const { return deep >= -2 && shallow <= 3; }
 };
 
-template <class Body>
-void for_each_reading(const Scene& scene, const Span<const float>& y, Sample::End end, const Body& body) {
+/// What the sample's rays tell about one end of the grid.
+struct Survey {
+  Survey(const Scene& scene, const Span<const float>& y, End end);
+
+  /// The row nearest to the end whose rays never leave through it. A helix has none.
+  std::optional<Index> last_row_within() const {
+    std::optional<Index> best;
+    for (Index row = 0; row < std::ssize(row_depths); ++row)
+      if (row_depths[row] >= 1 && row_depths[row] < (best ? row_depths[*best] : HUGE_VAL)) best = row;
+    return best;
+  }
+
+  std::vector<Reading> near_end;
+  std::vector<double> row_depths;  ///< Of each row's shallowest ray.
+  double value = 0, length = 0;    ///< Sums over all rays, of their values and their chords.
+};
+
+Survey::Survey(const Scene& scene, const Span<const float>& y, End end) : row_depths(y.rows, HUGE_VAL) {
   for (Index k = 0; k < y.images; ++k)
     for (Index j = 0; j < y.rows; ++j)
       for (Index step = ceil_div(y.columns, most_columns), i = k % step; i < y.columns; i += step) {
@@ -59,7 +73,10 @@ void for_each_reading(const Scene& scene, const Span<const float>& y, Sample::En
             chord_of(scene, ray_through(scene.poses[k], scene.optics, static_cast<double>(j), static_cast<double>(i)));
         if (!chord || !std::isfinite(y(k, j, i))) continue;
         const auto [shallow, deep] = std::minmax({depth_of(scene, end, chord->in), depth_of(scene, end, chord->out)});
-        body(Reading{j, y(k, j, i), *chord, shallow, deep});
+        value += y(k, j, i);
+        length += chord->length;
+        row_depths[j] = std::min(row_depths[j], shallow);
+        if (deep >= -2 && shallow <= 3) near_end.push_back({y(k, j, i), *chord, shallow, deep});
       }
 }
 
@@ -102,24 +119,16 @@ class EndRays {
   double ii_ = 0, io_ = 0, oo_ = 0, iv_ = 0, ov_ = 0, vv_ = 0;
 };
 
-/// The row nearest to an end whose rays never leave through it. A helix has none.
-std::optional<Index> last_row_within(const Scene& scene, const Span<const float>& y, Sample::End end) {
-  std::vector<double> depths(scene.rows, HUGE_VAL);
-  for_each_reading(scene, y, end,
-                   [&](const Reading& ray) { depths[ray.row] = std::min(depths[ray.row], ray.shallow); });
-  std::ranges::replace_if(depths, [](double depth) { return depth < 1; }, HUGE_VAL);
-  const auto least = std::ranges::min_element(depths);
-  return *least < HUGE_VAL ? std::optional(least - depths.begin()) : std::nullopt;
-}
-
 /// The rays that leave through one end, set against a prism with the object's section just before it.
 class Prism {
  public:
-  Prism(const Scene& scene, const Span<const float>& y, Sample::End end, const Span<const float>& section) {
+  Prism(const Scene& scene, const std::vector<Reading>& rays, End end, const Span<const float>& section) {
     const Index points = std::min(2 * std::max(section.rows, section.columns), most_points);
-    for_each_reading(scene, y, end, [&](const Reading& ray) {
+    const Index step = std::ssize(rays) / most_prism_rays | 1;  // Odd, so that it falls on every column.
+    for (Index i = 0; i < std::ssize(rays); i += step) {
+      const Reading& ray = rays[i];
       const double weight = 1 - part_inside(ray.shallow, ray.deep);
-      if (!ray.near_end() || weight <= 0) return;
+      if (weight <= 0) continue;
       double excess = ray.value, outside = 0;
       for (Index n = 0; n < points; ++n) {
         const double part = (static_cast<double>(n) + 0.5) / static_cast<double>(points);
@@ -133,7 +142,7 @@ class Prism {
       at_stake_ += weight * outside * outside;
       met_ += weight * outside * excess;
       misfit_ += weight * excess * excess;
-    });
+    }
   }
 
   /// Whether the rays clearly meet some of what lies outside.
@@ -150,23 +159,16 @@ class Prism {
 
 }  // namespace
 
-bool is_laminography(const Scene& scene) {
-  double rise = 0;
-  for (const Pose& pose : scene.poses)
-    rise += std::abs(
-        unit(ray_through(pose, scene.optics, middle(scene.rows), middle(scene.columns)).along * scene.voxel).z);
-  return rise > std::sin(radians(15)) * static_cast<double>(scene.views());
-}
-
 Sample::Sample(const Scene& scene, ConstArrayView data, const std::optional<ConstArrayView>& weights)
     : some_(with_views(scene, {})) {
   // Of a helix, only some views see an end of the grid.
   std::set<Index> views;
   const Index all = scene.volume[0];
+  const Index each =
+      std::clamp(enough_rays / scene.rows / std::min(scene.columns, most_columns), least_views, most_views);
   for (const Range slices : {Range{0, 1}, {0, all}, {all - 1, all}})
     if (const Range seeing = views_reached(scene, slices); !seeing.empty())
-      for (Index i = 0; i < most_views; ++i)
-        views.insert(seeing.begin + (2 * i + 1) * seeing.size() / (2 * most_views));
+      for (Index i = 0; i < each; ++i) views.insert(seeing.begin + (2 * i + 1) * seeing.size() / (2 * each));
   images_ = Array({std::ssize(views), scene.rows, scene.columns});
   const Array weight({1, scene.rows, scene.columns});
   for (const Index view : views) {
@@ -178,13 +180,13 @@ Sample::Sample(const Scene& scene, ConstArrayView data, const std::optional<Cons
     for (Index i = 0; i < count(weight.shape); ++i)
       if (weight.as<float>()[i] == 0) static_cast<float*>(image.data)[i] = NAN;
   }
-  measure_roughness();
+  measure_values();
 }
 
-void Sample::measure_roughness() {
+void Sample::measure_values() {
   const Span<const float> y(images_);
   std::vector<std::array<double, 2>> pixels;  // The value, and the size of the fourth difference.
-  double sum = 0;
+  double sum = 0, sum_of_squares = 0, signed_squares = 0;
   for (Index k = 0; k < y.images; ++k)
     for (Index step = ceil_div(y.rows, most_rows_for_noise), j = step / 2; j < y.rows; j += step)
       for (Index i = 2; i + 2 < y.columns; ++i) {
@@ -194,7 +196,10 @@ void Sample::measure_roughness() {
         // 70 is the sum of the squares of 1, 4, 6, 4, 1.
         pixels.push_back({std::abs(*at), std::abs(difference) / std::sqrt(70.0)});
         sum += std::abs(*at);
+        sum_of_squares += std::pow(*at, 2);
+        signed_squares += std::copysign(std::pow(*at, 2), *at);
       }
+  is_attenuation_ = signed_squares > 0.4 * sum_of_squares;
   const double faint = 0.5 * sum / static_cast<double>(pixels.size());
   std::erase_if(pixels, [&](const auto& pixel) { return pixel[0] < faint; });
   if (pixels.empty()) return;
@@ -208,29 +213,22 @@ void Sample::measure_roughness() {
   roughness_ = std::max(noise_, std::sqrt(squares / static_cast<double>(pixels.size())));
 }
 
-bool Sample::passes(End end, const std::function<std::optional<Array>(Index row)>& solve_row) const {
+bool Sample::passes(End end, const std::function<Array(Index row)>& solve_row) const {
   const Index area = some_.volume[1] * some_.volume[2];
-  if (area < least_area || is_laminography(some_)) return false;
+  const Survey survey(some_, images_, end);
   EndRays rays;
-  double total_value = 0, total_size = 0, total_length = 0;
   bool crossed = false;
-  for_each_reading(some_, images_, end, [&](const Reading& ray) {
-    total_value += ray.value;
-    total_size += std::abs(ray.value);
-    total_length += ray.chord.length;
-    if (!ray.near_end()) return;
+  for (const Reading& ray : survey.near_end) {
     const double inside = part_inside(ray.shallow, ray.deep);
     rays.add(ray.value, inside * ray.chord.length, (1 - inside) * ray.chord.length);
     crossed = crossed || (inside > 1e-3 && inside < 1 - 1e-3);
-  });
-  const bool is_attenuation = total_value > 0.3 * total_size;
-  if (!crossed || !is_attenuation || rays.end_with_grid(static_cast<double>(area) / 4)) return false;
-  const bool meet_matter = rays.meet_matter(noise_, total_value / total_length);
-  const auto row = last_row_within(some_, images_, end);
-  const auto section = row ? solve_row(*row) : std::nullopt;
-  if (!section) return meet_matter;
+  }
+  if (!crossed || rays.end_with_grid(static_cast<double>(area) / 4)) return false;
+  const bool meet_matter = rays.meet_matter(noise_, survey.value / survey.length);
+  const auto row = survey.last_row_within();
+  if (!row) return meet_matter;
   // The outermost rays may all pass beside a narrow object, or cross one that is cut off where the grid ends.
-  const Prism prism(some_, images_, end, *section);
+  const Prism prism(some_, survey.near_end, end, solve_row(*row));
   return meet_matter ? !prism.ends_with_grid(noise_) : prism.goes_on(roughness_);
 }
 

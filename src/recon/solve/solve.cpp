@@ -1,10 +1,11 @@
 #include "voxray/solve.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "backend/devices.hpp"
 #include "core/fail.hpp"
-#include "core/math.hpp"
 #include "recon/arguments.hpp"
 #include "recon/solve/long_object.hpp"
 #include "recon/solve/problem.hpp"
@@ -87,28 +88,12 @@ bool has_settled(const std::vector<double>& residuals, double tolerance) {
   return residuals[last] < tolerance || (last >= 2 && still(last) && still(last - 1));
 }
 
-Tally moments_of(Queue& queue, ConstArrayView array, const Array& weights = {}) {
-  return with_real(array.dtype,
-                   [&]<class T>(T) { return queue.reduce(array.shape, Moments<T>{array, span_or_ones<T>(weights)}); });
-}
-
-/// Matter beyond the grid piles up in the end slices. In laminography, slices for all that the rays cross would
-/// outnumber the grid's many times and blur a sample that fits, so the thickness is the user's to give.
-void warn_of_thick_sample(Queue& queue, ConstArrayView x, const Monitor& monitor) {
-  const Index slices = x.shape[0];
-  if (slices < 3 || !monitor.warn) return;
-  const auto brightness = [&](Range part) {
-    return std::sqrt(moments_of(queue, x.part(0, part)).second_sum / static_cast<double>(part.size()));
-  };
-  const Index quarter = ceil_div(slices, 4);
-  const double ends = std::max(brightness({0, 1}), brightness({slices - 1, slices}));
-  const double middle = brightness({quarter, slices - quarter});
-  if (middle > 0 && ends > 1.8 * middle)
-    monitor.warn(
-        fmt::format("an end slice is {:.1f} times as bright as the middle ones, so the sample is probably thicker or "
-                    "wider than the grid. "
-                    "Enlarge the grid to hold it or, if it is only thicker, set extend to always",
-                    ends / middle));
+void note_margins(Margins margins, const Monitor& monitor) {
+  if (margins == Margins{} || !monitor.note) return;
+  std::vector<std::string> added;
+  if (const Index slices = margins.below + margins.above) added.push_back(fmt::format("{} more slices", slices));
+  if (margins.sides > 0) added.push_back(fmt::format("{} more voxels at each side", margins.sides));
+  monitor.note(fmt::format("the object goes on past the grid, so {} are solved for", fmt::join(added, " and ")));
 }
 
 }  // namespace
@@ -120,14 +105,11 @@ SolveReport solve(const Projector& projector, ConstArrayView line_integrals, Arr
   wait_for_caller(execution, places);
   const Scene scene = make_scene(projector.geometry(), projector.grid());
   const Sample sample(scene, line_integrals, options.weights);
-  const auto adds = [&](Sample::End end) {
-    return !is_planar(scene) && goes_on(end, sample, projector, line_integrals, options, execution);
-  };
-  const Layout layout = lay_out(scene, adds(Sample::End::first_slice), adds(Sample::End::last_slice), options);
-  SolveReport report{.subsets = std::ssize(layout.subsets), .added_slices = layout.slices.size() - scene.volume[0]};
-  if (report.added_slices > 0 && execution.monitor.note)
-    execution.monitor.note(
-        fmt::format("the object goes on past the grid's ends, so {} more slices are solved for", report.added_slices));
+  const Task task{projector, line_integrals, options};
+  const Margins margins = margins_for(task, scene, sample, execution);
+  note_margins(margins, execution.monitor);
+  const Layout layout(scene, margins, options);
+  SolveReport report{.subsets = std::ssize(layout.subsets), .added_slices = margins.below + margins.above};
 
   const MethodInfo method = info_of(options.method);
   const Index iterations = options.iterations.value_or(method.iterations);
@@ -135,15 +117,15 @@ SolveReport solve(const Projector& projector, ConstArrayView line_integrals, Arr
               static_cast<double>(layout.views.size()) *
                   (2 * static_cast<double>(iterations) + static_cast<double>(method.passes_to_start)));
   watch.check();
-  Workspace space(layout.scene_of(scene), projector.options(), working_type(volume.dtype), needs_of(options), execution,
+  Workspace space(layout.scene, projector.options(), working_type(volume.dtype), needs_of(options, margins), execution,
                   places, watch);
-  Problem problem = load_problem(space, layout, projector, line_integrals, options);
-  const double data = moments_of(space.queue(), problem.data, problem.weights).second_sum;
+  Problem problem = load_problem(space, layout, task);
+  const double data = space.moments(problem.data, problem.weights).second_sum;
   const std::unique_ptr<Solver> solver = start_solver(problem, options, sample);
 
   const auto read = [&](ArrayView to) {
     require_volume("the array to read into", to, projector.grid());
-    space.copy(to, problem.x.part(0, {-layout.slices.begin, scene.volume[0] - layout.slices.begin}));
+    space.copy(to, layout.margins.within(problem.x));
   };
   for (Index iteration = 1; iteration <= iterations; ++iteration) {
     const double residual = report.residuals.emplace_back(std::sqrt(solver->iterate() / (data > 0 ? data : 1)));
@@ -153,11 +135,8 @@ SolveReport solve(const Projector& projector, ConstArrayView line_integrals, Arr
     if (options.callback && !options.callback({iteration, residual, read})) break;
     if (has_settled(report.residuals, options.tolerance)) break;
   }
-  if (!std::isfinite(moments_of(space.queue(), problem.x).sum))
-    fail_to_converge(options.method, std::ssize(report.residuals), NAN);
+  if (!std::isfinite(space.moments(problem.x).sum)) fail_to_converge(options.method, std::ssize(report.residuals), NAN);
   solver->describe(report);
-  if (options.extend == Extend::automatic && is_laminography(scene))
-    warn_of_thick_sample(space.queue(), problem.x, execution.monitor);
   read(volume);
   watch.finish();
   return report;

@@ -1,0 +1,177 @@
+#include "recon/solve/laminography.hpp"
+
+#include <algorithm>
+
+#include "core/math.hpp"
+#include "core/statistics.hpp"
+
+namespace voxray {
+namespace {
+
+// Matter piles up at low frequencies, so a trial needs few views, voxels and iterations.
+constexpr Index trial_views = 24, trial_iterations = 10, trial_slices = 16, trial_width = 32;
+/// Fewer slices have no middle to compare the ends with.
+constexpr Index least_slices = 6;
+/// Each trial adds one slice in so many at an end.
+constexpr Index growth = 5;
+/// In widths of the grid. What lies farther out does little harm, but a trial would take it for matter beyond the ends.
+constexpr double most_sides = 0.5, most_sides_in_trial = 1.5;
+/// Next to the usual layer, an outermost one reads up to 1.1 when the sample fits, and 1.3 to 1.6 with one layer more.
+constexpr double piled_up = 1.25;
+
+/// The mean sine of the angle between the central ray and the slices.
+double rise_of(const Scene& scene) {
+  double sum = 0;
+  for (const Pose& pose : scene.poses)
+    sum += std::abs(
+        unit(ray_through(pose, scene.optics, middle(scene.rows), middle(scene.columns)).along * scene.voxel).z);
+  return sum / static_cast<double>(scene.views());
+}
+
+/// How many pixels a voxel covers along a row and along a column, whichever is fewer.
+double pixels_per_voxel(const Scene& scene) {
+  const Pose& pose = scene.poses[scene.views() / 2];
+  const double depth = spot_of(pose, scene.optics, scene.anchor).depth;
+  const double column = norm(pose.u) / (scene.optics == Optics::arc ? pose.arc_pitch : 1);
+  return depth > 0 ? 1 / (depth * std::max(column, norm(pose.v))) : 1;
+}
+
+/// The layers of voxels across one axis of a volume on the host.
+class Layers {
+ public:
+  Layers(ConstArrayView volume, int axis) {
+    const Span<const float> x(volume);
+    Shape step{1, ceil_div(x.rows, most_lines), ceil_div(x.columns, most_lines)};
+    step[axis] = 1;
+    std::vector<Tally> tallies(volume.shape[axis]);
+    double voxels = 0;
+    for (Index k = 0; k < x.images; ++k)
+      for (Index j = 0; j < x.rows; j += step[1])
+        for (Index i = 0; i < x.columns; i += step[2], ++voxels)
+          tallies[Shape{k, j, i}[axis]].add(Moments<float>{x}(k, j, i));
+    voxels /= static_cast<double>(tallies.size());
+    for (const Tally& layer : tallies) {
+      levels_.push_back(std::sqrt(layer.second_sum / voxels));
+      details_.push_back(std::sqrt(std::max(0.0, layer.second_sum / voxels - std::pow(layer.sum / voxels, 2))));
+    }
+    // Next to the level, what a plain plate shows of detail is the solver's error.
+    const double faint = 0.25 * median(levels_);
+    for (double& detail : details_) detail = std::hypot(detail, faint);
+  }
+
+  /// The root mean square of the layer at this depth from an end.
+  double level(End end, Index depth) const { return at(levels_, end, depth); }
+  /// Whether the outermost layer's level is above this multiple of the usual one.
+  bool level_exceeds(End end, double multiple) const { return level(end, 0) > multiple * median(levels_); }
+  /// The same, leaving out each layer's mean.
+  bool detail_exceeds(End end, double multiple) const { return at(details_, end, 0) > multiple * median(details_); }
+
+ private:
+  static constexpr Index most_lines = 128;
+
+  static double at(const std::vector<double>& values, End end, Index depth) {
+    return values[end == End::first ? depth : values.size() - 1 - depth];
+  }
+
+  std::vector<double> levels_, details_;
+};
+
+/// A quick solution with these margins, in coarse voxels.
+class Trial {
+ public:
+  Trial(const Task& task, const Scene& scene, Margins margins, const Execution& execution);
+
+  double misfit() const { return solution_.misfit; }
+
+  /// The data cannot tell how deep a wide plate's mean lies, so only its detail piles up.
+  bool piles_up(End end) const {
+    const Layers layers(over_grid(), 0);
+    return layers.detail_exceeds(end, piled_up) || (coarse_.sides == 0 && layers.level_exceeds(end, piled_up));
+  }
+  bool piles_up() const { return piles_up(End::first) || piles_up(End::last) || a_side_exceeds(piled_up); }
+
+  bool a_side_exceeds(double multiple) const {
+    return std::ranges::any_of(std::array{1, 2}, [&](int axis) {
+      const Layers layers(solution_.volume, axis);
+      return layers.level_exceeds(End::first, multiple) || layers.level_exceeds(End::last, multiple);
+    });
+  }
+
+  /// Whether the level drops just past the grid's end, as it does past a bright face of the sample.
+  bool stops_with_grid(End end) const {
+    const Layers layers(over_grid(), 0);
+    const Index added = coarse_.at(end);
+    return added > 0 && layers.level(end, added - 1) < 0.7 * layers.level(end, added);
+  }
+
+ private:
+  ConstArrayView over_grid() const { return Margins{.sides = coarse_.sides}.within(solution_.volume); }
+
+  Margins coarse_;
+  RoughSolution solution_;
+};
+
+Trial::Trial(const Task& task, const Scene& scene, Margins margins, const Execution& execution) {
+  const Grid& grid = task.projector.grid();
+  const Shape& fine = grid.shape();
+  const Index slices = fine[0] + margins.below + margins.above, width = std::min(fine[1], fine[2]) + margins.sides;
+  const Index bin = std::max<Index>(1, std::min(slices / trial_slices, width / trial_width));
+  Shape shape{};
+  std::array<double, 3> voxel{};
+  for (const int axis : {0, 1, 2}) {
+    shape[axis] = ceil_div(fine[axis], bin);
+    voxel[axis] = grid.voxel()[axis] * static_cast<double>(fine[axis]) / static_cast<double>(shape[axis]);
+  }
+  coarse_ = {ceil_div(margins.below * shape[0], fine[0]), ceil_div(margins.above * shape[0], fine[0]),
+             ceil_div(margins.sides, bin)};
+  const Index step = std::max<Index>(1, std::lround(static_cast<double>(bin) * pixels_per_voxel(scene) / 1.5));
+  const Task few = task.thinned(0, {ceil_div(scene.views(), trial_views), step, step}, trial_iterations,
+                                Grid(shape, voxel, grid.center(), grid.axes()));
+  solution_ = solve_roughly(few, coarse_, execution);
+}
+
+/// How far a ray runs sideways through so many slices, in voxels, up to a limit in widths of the grid.
+Index side_margin(const Scene& scene, Index slices, double limit) {
+  const double rise = rise_of(scene), height = static_cast<double>(slices) * scene.voxel.z;
+  const double run = height * std::sqrt(1 - rise * rise) / rise / std::min(scene.voxel.x, scene.voxel.y);
+  return std::lround(std::min(run + 2, limit * static_cast<double>(std::max(scene.volume[1], scene.volume[2]))));
+}
+
+}  // namespace
+
+bool is_laminography(const Scene& scene) { return rise_of(scene) > std::sin(radians(15)); }
+
+Margins margins_of_sample(const Task& task, const Scene& scene, const Execution& execution) {
+  const Margins most = slices_crossed(scene);
+  const Index lacking = std::max<Index>(0, ceil_div(least_slices - scene.volume[0], 2));
+  Margins margins{std::min(lacking, most.below), std::min(lacking, most.above)};
+  const auto slices = [&] { return scene.volume[0] + margins.below + margins.above; };
+  const Trial alone(task, scene, {}, execution);
+  Trial trial = lacking > 0 ? Trial(task, scene, margins, execution) : alone;
+  const bool maybe_wider = trial.piles_up() && trial.a_side_exceeds(0.8);
+  if (maybe_wider) {
+    margins.sides = side_margin(scene, slices(), most_sides_in_trial);
+    trial = Trial(task, scene, margins, execution);
+  }
+  const Index first_step = std::max(lacking, ceil_div(scene.volume[0], growth));
+  while (true) {
+    const Margins before = margins;
+    const Index step = ceil_div(slices(), growth);
+    for (const End end : both_ends)
+      if (trial.piles_up(end)) margins.at(end) = std::min(most.at(end), margins.at(end) + step);
+    if (margins == before) break;
+    if (maybe_wider) margins.sides = side_margin(scene, slices(), most_sides_in_trial);
+    trial = Trial(task, scene, margins, execution);
+  }
+  // A thin grid got its margins unasked, and more voxels always fit a little more of the noise.
+  if (alone.misfit() <= (lacking > 0 ? 1.4 : 1) * trial.misfit()) return {};
+  for (const End end : both_ends)
+    if (margins.at(end) <= first_step && trial.stops_with_grid(end)) margins.at(end) = 0;
+  // Matter beyond the ends alone also brightens the sides of a grid that it fills.
+  margins.sides = 0;
+  if (maybe_wider && (margins == Margins{} || Trial(task, scene, margins, execution).piles_up()))
+    margins.sides = side_margin(scene, slices(), most_sides);
+  return margins;
+}
+
+}  // namespace voxray

@@ -1,0 +1,41 @@
+// Which rays and voxels a solver works on, and in what order.
+#pragma once
+
+#include <vector>
+
+#include "geometry/scene.hpp"
+#include "voxray/solve.hpp"
+
+namespace voxray {
+
+/// Of an axis of the grid.
+enum class End { first, last };
+inline constexpr std::array both_ends{End::first, End::last};
+
+/// The voxels that are solved for beyond the grid's two ends, and beyond each of its four sides.
+struct Margins {
+  Index below = 0, above = 0, sides = 0;
+
+  Index& at(End end) { return end == End::first ? below : above; }
+  Index at(End end) const { return end == End::first ? below : above; }
+  /// The grid's own voxels, in a volume with these margins.
+  ArrayView within(ArrayView volume) const;
+
+  friend bool operator==(const Margins&, const Margins&) = default;
+};
+
+/// The slices beyond either end that are crossed by the rays which meet the grid.
+Margins slices_crossed(const Scene& scene);
+
+struct Layout {
+  /// With any margin, only the views and rows that meet the grid are kept.
+  Layout(const Scene& whole, Margins margins, const SolveOptions& options);
+
+  Margins margins;
+  Range views, rows;
+  std::vector<Index> order;    ///< The views subset by subset, counted from `views.begin`.
+  std::vector<Range> subsets;  ///< Parts of `order`.
+  Scene scene;                 ///< With the margins, and the views in that order.
+};
+
+}  // namespace voxray
