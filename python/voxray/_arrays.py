@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -58,6 +58,10 @@ class Kind:
         """Tells the framework that work on `stream` changes `out`. The standard has no way to, so this waits."""
         _wait_for(out, stream)
 
+    def whereabouts(self, array: Array) -> object:
+        """What changes when the array is resized in place, and so leaves the memory that was exported."""
+        return array.shape
+
 
 class NumPy(Kind):
     def type_name(self, array: Array) -> str:
@@ -89,6 +93,9 @@ class NumPy(Kind):
 
     def export(self, array: Array, stream: int | None) -> Any:
         return array
+
+    def whereabouts(self, array: Array) -> object:
+        return array.shape, array.ctypes.data
 
 
 def _is_plain(array: Array) -> bool:
@@ -150,6 +157,9 @@ class Torch(Kind):
     def written(self, out: Array, stream: int | None) -> None:
         if not out.is_inference():
             sys.modules["torch"].autograd.graph.increment_version(out)
+
+    def whereabouts(self, array: Array) -> object:
+        return array.shape, array.data_ptr(), array.untyped_storage().nbytes()
 
 
 def _check_tensor(name: str, tensor: Array) -> None:
@@ -224,6 +234,22 @@ def writing(out: Array) -> Iterator[Any]:
     """`ready`, for the array that such a job writes."""
     yield ready(out)
     (kind_of(out) or STANDARD).written(out, None)
+
+
+def guard(arrays: dict[str, Array | None]) -> Callable[[], None]:
+    """A check that none of these arrays has been resized since. A job calls it after the caller's code has run."""
+
+    def whereabouts() -> dict[str, object]:
+        return {name: kind.whereabouts(array) for name, array in arrays.items() if (kind := kind_of(array))}
+
+    before = whereabouts()
+
+    def check() -> None:
+        for name, now in whereabouts().items():
+            if now != before[name]:
+                raise ValueError(f"{name} was resized or given other memory while it was in use")
+
+    return check
 
 
 def _wait_for(array: Array, stream: int | None) -> None:

@@ -111,6 +111,13 @@ def solve(
     if device is not None:
         limits = execution(device, limits.memory, limits.device_memory)
 
+    given = {
+        "mask": _beside("mask", mask, batch, shape),
+        "weights": _beside("weights", weights, batch, adjoint.input_shape),
+        "initial": _beside("initial", initial, batch, shape),
+    }
+    check = _arrays.guard({"line_integrals": data, "out": result} | given)
+    adapted = None if callback is None else _adapt(callback, lambda: _arrays.result_for(kind, data, shape), check)
     with _arrays.writing(result) as target:
         found = _core.solve(
             projector._native,
@@ -118,27 +125,27 @@ def solve(
             _arrays.ready(data),
             target,
             options,
-            mask=_beside("mask", mask, batch, shape),
-            weights=_beside("weights", weights, batch, adjoint.input_shape),
-            initial=_beside("initial", initial, batch, shape),
-            callback=None if callback is None else _adapt(callback, lambda: _arrays.result_for(kind, data, shape)),
+            callback=adapted,
             execution=limits,
+            **{name: None if array is None else _arrays.ready(array) for name, array in given.items()},
         )
     reports = [SolveReport(each.residuals, each.subsets, each.tv_weight, each.added_slices) for each in found]
     return (result, reports if batch else reports[0]) if return_report else result
 
 
-def _beside(name: str, value: Array | None, batch: tuple[int, ...], shape: tuple[int, ...]) -> Any:
+def _beside(name: str, value: Array | None, batch: tuple[int, ...], shape: tuple[int, ...]) -> Array | None:
     """An array that goes with each item of the batch, or with them all."""
     if value is None:
         return None
     _, array = _arrays.take(name, value)
     if tuple(array.shape) not in (shape, batch + shape):
         raise ValueError(f"{name} must have shape {shape}, got {tuple(array.shape)}")
-    return _arrays.ready(array)
+    return array
 
 
-def _adapt(callback: Callable[[Iterate], bool | None], new_volume: Callable[[], Array]) -> Callable[..., bool]:
+def _adapt(
+    callback: Callable[[Iterate], bool | None], new_volume: Callable[[], Array], check_arrays: Callable[[], None]
+) -> Callable[..., bool]:
     if not callable(callback):
         refuse("callback", "a function", callback)
 
@@ -150,6 +157,7 @@ def _adapt(callback: Callable[[Iterate], bool | None], new_volume: Callable[[], 
             return volume
 
         answer = callback(Iterate(iteration, residual, read))
+        check_arrays()
         return answer is None or bool(answer)
 
     return adapted

@@ -100,6 +100,17 @@ def test_a_tensor_gives_a_tensor(problem, device):
     assert error(volume.cpu(), vx.solve(projector, y, "sirt", 5, mask=truth > 0)) < 2e-5
 
 
+@pytest.mark.parametrize("name", ["out", "line_integrals", "initial"])
+def test_a_callback_may_not_resize_the_arrays(name, problem, device):
+    torch = pytest.importorskip("torch")
+    projector, y, truth = problem
+    shapes = {"line_integrals": y.shape, "out": truth.shape, "initial": truth.shape}
+    for spoil in (lambda tensor: tensor.resize_(10**6), lambda tensor: tensor.untyped_storage().resize_(0)):
+        arrays = {each: torch.ones(2, *shape, device=device) for each, shape in shapes.items()}
+        with pytest.raises(ValueError, match=f"{name} was resized"):
+            vx.solve(projector, callback=lambda _: spoil(arrays[name]) is not None, **arrays)  # noqa: B023
+
+
 @pytest.mark.parametrize(
     "bad",
     [
