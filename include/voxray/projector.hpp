@@ -43,6 +43,7 @@ class Projector {
   const Grid& grid() const;
   const ProjectorOptions& options() const;
 
+  /// An operator on one slice and one row also takes a stack of them: any number of slices, and as many rows.
   void apply(ConstArrayView volume, ArrayView projections, const Execution& execution = {}) const;
   void apply_adjoint(ConstArrayView projections, ArrayView volume, const Execution& execution = {}) const;
 
@@ -50,8 +51,8 @@ class Projector {
   /// first call tells its monitor.
   const std::vector<std::string>& warnings() const;
 
-  /// For 2-D parallel beam: the operator on `count` such problems at once, held as the slices of one volume and the
-  /// rows of its projections. That is many times faster than a call for each. Empty for other geometries.
+  /// For 2-D parallel beam: a stack of `count` such problems as one 3-D scan, which has the fastest kernels and can be
+  /// given to `fbp`. Empty for other geometries.
   std::optional<Projector> stacked(Index count) const;
 
   /// The largest singular value.

@@ -31,20 +31,20 @@ Batched::Batched(Geometry geometry, const Grid& grid, Planner planner)
       single_(std::make_shared<Pair>(planner_(geometry_, grid_))) {}
 
 std::shared_ptr<const Pair> Batched::stacked(Index slices) {
-  if (slices != stacked_slices_) {
+  if (slices != stacked_slices_ && geometry_.beam() == Beam::parallel) {
     // A doubtful geometry stays as it was described, so that the complaint about it is not lost.
     const Projector single(geometry_, grid_);
     const auto stack = single.warnings().empty() ? single.stacked(slices) : std::nullopt;
     stacked_ = stack ? std::make_shared<Pair>(planner_(stack->geometry(), stack->grid())) : nullptr;
     stacked_slices_ = slices;
   }
-  return stacked_;
+  return stacked_ || !single_->takes_stacks ? stacked_ : single_;
 }
 
 void Batched::run(bool to_volume, Batch volumes, Batch projections, const Execution& execution) {
   const Index size = std::ssize(volumes);
   std::shared_ptr<const Pair> pair = single_;
-  const bool stack = size > 1 && size <= most_stacked && geometry_.beam() == Beam::parallel;
+  const bool stack = size > 1 && size <= most_stacked;
   const auto slices = stack ? joined(volumes, 0) : std::nullopt, rows = stack ? joined(projections, 1) : std::nullopt;
   if (const auto whole = slices && rows ? stacked(size) : nullptr) {
     pair = whole;

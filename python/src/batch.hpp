@@ -12,6 +12,8 @@ namespace voxray::python {
 struct Pair {
   using Map = std::function<void(Batch in, Batch out, const Execution& execution)>;
   Map to_projections, to_volume;
+  /// Whether a batch of 2-D items may be given as one item, with a slice and a row for each.
+  bool takes_stacks = false;
 };
 
 /// A batch of parallel-beam slices is the same work as one scan with a row for each, which a GPU does far sooner than
@@ -24,7 +26,7 @@ class Batched {
   void run(bool to_volume, Batch volumes, Batch projections, const Execution& execution);
 
  private:
-  /// Null for a geometry that does not stack.
+  /// The pair that takes so many 2-D items as one, or null.
   std::shared_ptr<const Pair> stacked(Index slices);
 
   Geometry geometry_;

@@ -14,8 +14,9 @@ Pair::Map one_by_one(const Map& map) {
 }
 
 Pair pair_of(const Projector& projector) {
-  return {one_by_one(std::bind_front(&Projector::apply, projector)),
-          one_by_one(std::bind_front(&Projector::apply_adjoint, projector))};
+  return {.to_projections = one_by_one(std::bind_front(&Projector::apply, projector)),
+          .to_volume = one_by_one(std::bind_front(&Projector::apply_adjoint, projector)),
+          .takes_stacks = true};
 }
 
 /// For functions with the arguments of `fbp_each`.

@@ -214,6 +214,44 @@ TEST_P(Projectors, AStackEqualsItsSlices) {
   EXPECT_FALSE(Projector(Geometry::cone(scan(9, {1, 27})), Grid({1, 14, 17}, 1.0)).stacked(5));
 }
 
+TEST_P(Projectors, AFanTakesAStackOfSlices) {
+  Circular arc = scan(9, {1, 27}), raised = arc;
+  arc.detector = Detector::arc;
+  raised.central_row = 0.2;
+  for (const Circular& each : {scan(9, {1, 27}), arc, raised})
+    for (const ProjectorOptions options : {ProjectorOptions{}, interpolated, fast}) {
+      const Projector a(Geometry::cone(each), Grid({1, 14, 17}, 1.0), options);
+      const Array x = noise({11, 14, 17}, 6), batch({11, 9, 27}), alone({9, 11, 27}), back(x.shape);
+      for (Index i = 0; i < 11; ++i) {
+        a.apply(x.part(0, {i, i + 1}), alone.part(1, {i, i + 1}), execution());
+        a.apply_adjoint(alone.part(1, {i, i + 1}), back.part(0, {i, i + 1}), execution());
+      }
+      const ArrayView item_by_item{batch.data, batch.dtype, alone.shape, {27, 9 * 27, 1}};
+      for (const Execution& where :
+           {execution(), Execution{.device = GetParam(), .device_memory = 100'000}, {.device = GetParam() + ",cpu"}})
+        for (const ArrayView& y : {item_by_item, ArrayView(batch.data, batch.dtype, alone.shape)}) {
+          const Array got = poisoned(x.shape);
+          std::fill_n(batch.as<float>(), count(batch.shape), NAN);
+          a.apply(x, y, where);
+          a.apply_adjoint(y, got, where);
+          EXPECT_LT(relative_error(y, alone), 2e-5);
+          EXPECT_LT(relative_error(got, back), 2e-5);
+        }
+      EXPECT_THROW(a.apply(x, alone.part(1, {0, 10}), execution()), InvalidArgument);
+    }
+}
+
+TEST_P(Projectors, ASmallRegionIsAPartOfTheWhole) {
+  const Grid whole({21, 14, 17}, 1.0);
+  const Geometry geometry = Geometry::cone(scan(13, {41, 27}));
+  const Array y = noise(geometry.shape(), 7);
+  for (const ProjectorOptions options : {ProjectorOptions{}, fast})
+    for (const Range slices : {Range{14, 19}, {3, 4}})
+      EXPECT_LT(relative_error(adjoint({geometry, whole.part(0, slices), options}, y, execution()),
+                               adjoint({geometry, whole, options}, y, execution()).part(0, slices)),
+                2e-5);
+}
+
 TEST_P(Projectors, TheNormIsWhatThePowerMethodTendsTo) {
   const Projector a(Geometry::cone(scan(5, {9, 11})), Grid({8, 6, 7}, 1.0));
   Array x = noise(a.grid().shape(), 7, DType::float64);

@@ -17,11 +17,11 @@ struct Bounds {
   VOXRAY_HD T operator()(T value) const { return value < lower ? lower : value > upper ? upper : value; }
 };
 
-/// The products, in mm^2, of a pose's u, v and w, and where w lands.
+/// The products, in mm^2, of a pose's u and v, and of the ray w to `column0` of the first row.
 template <class T>
 struct RayMetric {
   T uu, vv, ww, uv, uw, vw;
-  T row0, column0;
+  T column0;
 };
 
 /// Multiplies each pixel by the length of its ray up to the detector.
@@ -33,7 +33,7 @@ struct WeighByLength {
 
   VOXRAY_HD void operator()(Index k, Index j, Index i) const {
     const RayMetric<T>& m = metrics[k];
-    const T a = static_cast<T>(static_cast<int>(i)) - m.column0, b = static_cast<T>(static_cast<int>(j)) - m.row0;
+    const T a = static_cast<T>(static_cast<int>(i)) - m.column0, b = static_cast<T>(static_cast<int>(j));
     out(k, j, i) = in(k, j, i) * std::sqrt(m.ww + a * (a * m.uu + 2 * (m.uw + b * m.uv)) + b * (b * m.vv + 2 * m.vw));
   }
 };

@@ -11,15 +11,32 @@ namespace {
 
 /// The memory is shared equally: scratch for each direction, and the weighted views.
 constexpr Index shares = 3;
+/// A stack that takes this much fills any GPU.
+constexpr Index most_stack_bytes = Index{512} << 20;
 
 Index view_bytes(const Pair& pair, DType dtype) { return pair.scene.rows * pair.scene.columns * size_of(dtype); }
 
-/// Few enough to be cancelled soon, but never so few that the run's pass over the volume is most of it.
-Index views_per_run(const Scene& scene, Place place, double slowness) {
-  const Pace pace = pace_at(place, thread_count(), slowness);
-  const double views =
-      std::max(2 * pace.run_views, pace.longest_run / pace.update / static_cast<double>(count(scene.volume)));
+/// How many views can be projected between two chances to cancel.
+double views_in_time(const Scene& scene, const Pace& pace) {
+  return pace.longest_run / pace.update / static_cast<double>(count(scene.volume));
+}
+
+/// Never so few that the run's pass over the volume is most of it.
+Index views_per_run(const Scene& scene, const Pace& pace) {
+  const double views = std::max(2 * pace.run_views, views_in_time(scene, pace));
   return static_cast<Index>(std::clamp(views, 1.0, static_cast<double>(scene.views())));
+}
+
+Index slices_per_run(const Pair& pair, const Pace& pace, DType dtype, Index memory) {
+  // The caller's dense copy, the weighted views, and three for the back end.
+  constexpr Index copies = 5;
+  const Index slice_bytes = copies * (count(pair.scene.volume) + count(pair.projections())) * size_of(dtype);
+  const auto in_time = static_cast<Index>(views_in_time(pair.scene, pace)) / pair.scene.views();
+  return std::max<Index>(1, std::min(in_time, std::min(memory, most_stack_bytes) / slice_bytes));
+}
+
+Pace pace_of(const Device& device, Sampling sampling, DType dtype) {
+  return pace_at(device.place(), thread_count(), slowness_of(sampling, dtype));
 }
 
 }  // namespace
@@ -27,10 +44,12 @@ Index views_per_run(const Scene& scene, Place place, double slowness) {
 Kernels::Kernels(const Pair& pair, Device& device, DType dtype, Index memory)
     : pair_(pair),
       dtype_(dtype),
+      rows_(rows_reached(pair.scene, {0, pair.scene.volume[0]}, {0, pair.scene.views()})),
       memory_(memory / shares),
-      views_per_run_(views_per_run(pair.scene, device.place(), slowness_of(pair.sampling, dtype))),
-      views_per_block_(std::min({views_per_run(pair.scene, device.place(), slowness_of(pair.back_sampling, dtype)),
+      views_per_run_(views_per_run(pair.scene, pace_of(device, pair.sampling, dtype))),
+      views_per_block_(std::min({views_per_run(pair.scene, pace_of(device, pair.back_sampling, dtype)),
                                  most_views_in_block, memory_ / view_bytes(pair, dtype)})),
+      most_stacked_(slices_per_run(pair, pace_of(device, pair.sampling, dtype), dtype, memory)),
       queue_(device.queue()) {}
 
 Index Kernels::least_memory(const Pair& pair, DType dtype) {
@@ -45,29 +64,42 @@ void Kernels::project(Queue& on, ConstArrayView volume, Range views, ArrayView p
   }
   in_runs(on, views, views_per_run_, watch, [&](Range some) {
     const ArrayView part = projections.part(0, {some.begin - views.begin, some.end - views.begin});
-    projection_->run(on, volume, some, part, Write::replace);
+    if (volume.shape == pair_.scene.volume)
+      projection_->run(on, volume, some, part, Write::replace);
+    else
+      projection_->run_stack(on, volume, some, part, Write::replace);
   });
 }
 
 void Kernels::backproject(Queue& on, ConstArrayView projections, Range views, ArrayView volume, Watch& watch) {
-  if (!backprojection_) {
-    const Shape block{views_per_block_, pair_.scene.rows, pair_.scene.columns};
-    if (pair_.weighting) {
-      weighting_ = pair_.weighting->start(*queue_, {0, block[1]}, block[0], dtype_);
-      weighted_ = queue_->allocate(block, dtype_);
-    }
-    const Index scratch = std::min(memory_, backprojection_scratch(block, dtype_).ample);
-    backprojection_ = queue_->backprojection(pair_.back_scene, pair_.back_sampling, dtype_, block[0], scratch);
-  }
+  if (!backprojection_) plan_backprojection();
+  const bool stack = volume.shape != pair_.scene.volume;
+  if (!stack) projections = projections.part(1, rows_);
+  const Array weighted =
+      weighting_ && stack ? on.allocate({views_per_block_, volume.shape[0], pair_.scene.columns}, dtype_) : weighted_;
   in_runs(on, views, views_per_block_, watch, [&](Range some) {
     ConstArrayView part = projections.part(0, {some.begin - views.begin, some.end - views.begin});
     if (weighting_) {
-      const ArrayView weighted = weighted_.part(0, {0, some.size()});
-      weighting_->run(on, some, part, weighted);
-      part = weighted;
+      weighting_->run(on, some, part, weighted.part(0, {0, some.size()}));
+      part = weighted.part(0, {0, some.size()});
     }
-    backprojection_->run(on, part, some, volume, some.begin == views.begin ? Write::replace : Write::add);
+    const Write write = some.begin == views.begin ? Write::replace : Write::add;
+    if (stack)
+      backprojection_->run_stack(on, part, some, volume, write);
+    else
+      backprojection_->run(on, part, some, volume, write);
   });
+}
+
+void Kernels::plan_backprojection() {
+  const Shape block{views_per_block_, rows_.size(), pair_.scene.columns};
+  if (pair_.weighting) {
+    weighting_ = pair_.weighting->start(*queue_, rows_, block[0], dtype_);
+    weighted_ = queue_->allocate(block, dtype_);
+  }
+  const Scene scene = part_of(pair_.back_scene, {0, pair_.scene.volume[0]}, rows_);
+  const Index scratch = std::min(memory_, backprojection_scratch(block, dtype_).ample);
+  backprojection_ = queue_->backprojection(scene, pair_.back_sampling, dtype_, block[0], scratch);
 }
 
 void Kernels::in_runs(Queue& on, Range views, Index most, Watch& watch, const std::function<void(Range)>& run) {

@@ -17,18 +17,23 @@ class Kernels {
   /// The queue that they are planned on.
   Queue& queue() const { return *queue_; }
 
+  /// For a pair of one slice and one row: how many of each a call may take as a stack. That takes `memory` again.
+  Index most_stacked() const { return most_stacked_; }
+
   /// `projections` holds the given views alone. The work goes to `on`, which may be any queue of the device; only on
   /// their own do they ever wait. The watch advances by one for each view.
   void project(Queue& on, ConstArrayView volume, Range views, ArrayView projections, Watch& watch);
   void backproject(Queue& on, ConstArrayView projections, Range views, ArrayView volume, Watch& watch);
 
  private:
+  void plan_backprojection();
   /// Calls `run` with parts of the views, each after all earlier work of these kernels.
   void in_runs(Queue& on, Range views, Index most, Watch& watch, const std::function<void(Range)>& run);
 
   const Pair& pair_;
   DType dtype_;
-  Index memory_, views_per_run_, views_per_block_;
+  Range rows_;  ///< Those that the grid reaches, which are all that back-projection reads.
+  Index memory_, views_per_run_, views_per_block_, most_stacked_;
   std::unique_ptr<Queue> queue_;
   std::unique_ptr<Projection> projection_;
   std::unique_ptr<Backprojection> backprojection_;

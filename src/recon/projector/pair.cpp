@@ -10,10 +10,11 @@ namespace voxray {
 namespace {
 
 template <class T>
-RayMetric<T> metric_of(const Scene& scene, const Pose& pose, Index first_row) {
-  // Every column of an arc is as far from the source as the next.
+RayMetric<T> metric_of(const Scene& scene, const Pose& pose, Range rows) {
+  // Every column of an arc is as far from the source as the next, and so is every row of a stack.
   const Vec3 u = scene.optics == Optics::arc ? Vec3{} : pose.u * scene.voxel;
-  const Vec3 v = pose.v * scene.voxel, w = pose.w * scene.voxel;
+  const Vec3 v = rows.size() == 1 ? Vec3{} : pose.v * scene.voxel;
+  const Vec3 w = (pose.w + (static_cast<double>(rows.begin) - pose.row0) * pose.v) * scene.voxel;
   const auto product = [](Vec3 a, Vec3 b) { return static_cast<T>(dot(a, b)); };
   return {product(u, u),
           product(v, v),
@@ -21,7 +22,6 @@ RayMetric<T> metric_of(const Scene& scene, const Pose& pose, Index first_row) {
           product(u, v),
           product(u, w),
           product(v, w),
-          static_cast<T>(pose.row0 - static_cast<double>(first_row)),
           static_cast<T>(pose.column0)};
 }
 
@@ -39,7 +39,7 @@ class LengthWeighting final : public Stage {
     return with_real(dtype, [&]<class T>(T) -> std::unique_ptr<StageRun> {
       std::vector<RayMetric<T>> metrics;
       metrics.reserve(scene_.poses.size());
-      for (const Pose& pose : scene_.poses) metrics.push_back(metric_of<T>(scene_, pose, rows.begin));
+      for (const Pose& pose : scene_.poses) metrics.push_back(metric_of<T>(scene_, pose, rows));
       return std::make_unique<Run<T>>(upload_bytes<RayMetric<T>>(queue, metrics));
     });
   }
