@@ -1,5 +1,6 @@
 #include "core/words.hpp"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -13,6 +14,11 @@ std::string lower_case(std::string_view text) {
 }
 
 bool contains(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
+
+std::string_view trimmed(std::string_view text, std::string_view characters) {
+  text.remove_prefix(std::min(text.find_first_not_of(characters), text.size()));
+  return text.substr(0, text.find_last_not_of(characters) + 1);
+}
 
 std::optional<double> millimetres_per(std::string_view unit) {
   static constexpr std::array<std::pair<std::string_view, double>, 16> units{{{"mm", 1},

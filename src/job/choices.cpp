@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "io/images/formats.hpp"
 #include "job/notation.hpp"
 
 namespace voxray::job {
@@ -106,11 +107,7 @@ std::optional<double> Choices::number(std::string_view name) const {
 
 std::optional<Index> Choices::integer(std::string_view name) const { return number(name); }
 
-DType Choices::dtype(std::string_view name) const {
-  auto type = DType::uint8;
-  while (type != DType::float64 && !is(name, name_of(type))) type = static_cast<DType>(static_cast<int>(type) + 1);
-  return type;
-}
+DType Choices::dtype(std::string_view name) const { return has(name) ? dtype_named(text(name)) : DType::float32; }
 
 std::size_t Choices::word_index(std::string_view name) const {
   const std::vector<std::string_view> words = setting_named(name).words();

@@ -81,6 +81,7 @@ class Choices {
   Enum as(std::string_view name) const {
     return static_cast<Enum>(word_index(name));
   }
+  /// float32 if there is no such value.
   DType dtype(std::string_view name) const;
 
   /// For messages: `--pixel 0.2`, or `pixel = 0.2 (scan.toml, line 7)`.

@@ -27,8 +27,6 @@ std::string stamp_of(const Path& file) {
 
 }  // namespace
 
-std::string head_of(const Path& file) { return is_regular_file(file) ? File(file).head(1024) : ""; }
-
 void require_replaceable(const Path& file, bool ours, bool overwrite) {
   if (!exists(file)) return;
   if (!ours) refuse_foreign(file);
@@ -37,7 +35,7 @@ void require_replaceable(const Path& file, bool ours, bool overwrite) {
 
 OutputSpec output_spec(const Path& output, const Choices& choices) {
   OutputSpec spec{.path = output,
-                  .dtype = choices.has("dtype") ? choices.dtype("dtype") : DType::float32,
+                  .dtype = choices.dtype("dtype"),
                   .reversed = choices.is("slice_order", "descending"),
                   .overwrite = choices.is("overwrite", "true"),
                   .resume = choices.is("resume", "true")};

@@ -12,9 +12,6 @@ namespace voxray::job {
 /// How every settings file that voxray writes begins.
 inline constexpr std::string_view record_start = "# Written by voxray";
 
-/// The start of a text file; empty if there is none.
-std::string head_of(const Path& file);
-
 /// Throws if `file` exists, unless `overwrite` is set and voxray wrote it.
 void require_replaceable(const Path& file, bool ours, bool overwrite);
 

@@ -5,7 +5,7 @@
 
 #include "backend/common/span.hpp"
 #include "core/parallel.hpp"
-#include "voxray/error.hpp"
+#include "io/volumes/values.hpp"
 
 namespace voxray::job {
 namespace {
@@ -30,25 +30,12 @@ Tally extremes(const T* values, Index size) {
   return tally;
 }
 
-/// Calls `body(piece, worker)` on many threads, for pieces of about a megabyte that cover the slices.
+/// Calls `body(band, worker)` on many threads, for bands of rows that cover the slices.
 template <class Body>
 void for_each_piece(const Source& volume, Range slices, const Monitor& monitor, const Body& body) {
-  const auto [depth, rows, columns] = volume.shape();
-  const Index band = std::clamp<Index>((1 << 18) / columns, 1, rows), batch = 2 * thread_count();
-  for (Index first = slices.begin; first < slices.end; first += batch) {
-    if (monitor.cancelled && monitor.cancelled()) throw Cancelled();
-    parallel_for_workers(std::min(batch, slices.end - first), [&](Index slice, int worker) {
-      const Array buffer({1, band, columns}, volume.dtype());
-      for (Index row = 0; row < rows; row += band) {
-        const Index end = std::min(row + band, rows);
-        volume.read(first + slice, {row, end}, buffer.data);
-        body(buffer.part(1, {0, end - row}), worker);
-      }
-    });
-    if (monitor.progress)
-      monitor.progress("measuring grey values",
-                       static_cast<double>(std::min(first + batch, slices.end) - slices.begin) / slices.size());
-  }
+  for_each_image(slices, monitor, "measuring grey values", [&](Index slice, int worker) {
+    for_each_band(volume, slice, [&](Range, ConstArrayView band) { body(band, worker); });
+  });
 }
 
 }  // namespace

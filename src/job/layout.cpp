@@ -58,6 +58,24 @@ Geometry with_ufo_parameters(const Geometry& geometry, const Choices& choices) {
   return transformed(setup.geometry, {&back, 1});
 }
 
+/// Every view and pixel of the rotated and mirrored images.
+Geometry full_geometry(const Choices& choices, const Track& track, bool refined) {
+  const ImageShape shape = rotated_shape(track.shape, layout_of(choices, track));
+  const auto beam = choices.as<Beam>("beam");
+  const double pitch = *choices.number("helix_pitch");
+  Geometry geometry = [&] {
+    if (!track.vectors.empty())
+      return Geometry::from_vectors(track.vectors, shape, beam, choices.as<Detector>("detector"));
+    const Circular circle = circle_of(choices, track, shape);
+    if (pitch != 0) return helical(circle, pitch, beam);
+    return beam == Beam::cone ? Geometry::cone(circle) : Geometry::parallel(circle);
+  }();
+  if (!refined) return geometry;
+  if (has_ufo_parameters(choices)) geometry = with_ufo_parameters(geometry, choices);
+  const std::vector<Shift> shifts = shifts_of(choices, track);
+  return shifts.empty() ? geometry : shifted(geometry, shifts);
+}
+
 }  // namespace
 
 void settle_beam(Choices& choices, const Track& track) {
@@ -122,23 +140,6 @@ std::vector<Shift> shifts_of(const Choices& choices, const Track& track) {
 
 bool is_circular(const Choices& choices, const Track& track) {
   return track.vectors.empty() && choices.number("helix_pitch") == 0 && !has_ufo_parameters(choices);
-}
-
-Geometry full_geometry(const Choices& choices, const Track& track, bool refined) {
-  const ImageShape shape = rotated_shape(track.shape, layout_of(choices, track));
-  const auto beam = choices.as<Beam>("beam");
-  const double pitch = *choices.number("helix_pitch");
-  Geometry geometry = [&] {
-    if (!track.vectors.empty())
-      return Geometry::from_vectors(track.vectors, shape, beam, choices.as<Detector>("detector"));
-    const Circular circle = circle_of(choices, track, shape);
-    if (pitch != 0) return helical(circle, pitch, beam);
-    return beam == Beam::cone ? Geometry::cone(circle) : Geometry::parallel(circle);
-  }();
-  if (!refined) return geometry;
-  if (has_ufo_parameters(choices)) geometry = with_ufo_parameters(geometry, choices);
-  const std::vector<Shift> shifts = shifts_of(choices, track);
-  return shifts.empty() ? geometry : shifted(geometry, shifts);
 }
 
 Geometry geometry_of(const Choices& choices, const Track& track, bool refined) {

@@ -42,10 +42,7 @@ std::vector<Shift> shifts_of(const Choices& choices, const Track& track);
 /// Whether the scan is a plain circle, apart from its shifts.
 bool is_circular(const Choices& choices, const Track& track);
 
-/// Every view and pixel of the rotated and mirrored images, with or without the shifts and UFO's parameters.
-Geometry full_geometry(const Choices& choices, const Track& track, bool refined = true);
-
-/// The chosen views, cropped and binned.
+/// The chosen views, cropped and binned; unless `refined`, without the shifts and UFO's parameters.
 Geometry geometry_of(const Choices& choices, const Track& track, bool refined = true);
 
 /// Fills in the size and the voxel where they are not given.

@@ -41,12 +41,6 @@ std::optional<double> in_unit(double number, std::string_view suffix, Unit unit)
 
 }  // namespace
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view blank = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(blank), text.size()));
-  return text.substr(0, text.find_last_not_of(blank) + 1);
-}
-
 std::vector<std::string_view> pieces_of(std::string_view text, std::string_view separator) {
   std::vector<std::string_view> pieces;
   for (;;) {

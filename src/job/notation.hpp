@@ -12,7 +12,6 @@
 
 namespace voxray::job {
 
-std::string_view trimmed(std::string_view text);
 /// The trimmed pieces between separators; at least one.
 std::vector<std::string_view> pieces_of(std::string_view text, std::string_view separator);
 

@@ -4,7 +4,6 @@
 #include "io/volumes/volume.hpp"
 #include "job/scan.hpp"
 #include "recon/correct/correct.hpp"
-#include "voxray/align.hpp"
 #include "voxray/fbp.hpp"
 
 namespace voxray::job {
@@ -21,10 +20,7 @@ void start_reading(Scan& scan, const Context& context);
 /// The stream of line integrals under these choices. A white level that is estimated is settled in them.
 CorrectedScan line_integrals(const Scan& scan, Choices& choices, Context& context);
 
-/// Finds whatever is "auto" in the geometry, says what it found, and settles it. Empty if there was nothing to find.
-std::optional<Alignment> settle_alignment(Scan& scan, const ViewStream& views, Context& context);
-
-/// Everything above in order, and then the grid.
+/// Settles the corrections, the alignment and the grid, in that order.
 CorrectedScan prepare(Scan& scan, Context& context);
 
 VolumeInfo volume_info(const Scan& scan, const Grid& grid);

@@ -85,6 +85,10 @@ void File::close() {
   if (::close(std::exchange(descriptor_, -1)) != 0 && errno != EINTR) fail_on_file("write", path_, errno);
 }
 
+std::string head_of(const Path& file) try { return File(file).head(4096); } catch (const Error&) {
+  return {};  // Whoever reads the file will say what is wrong with it.
+}
+
 void write_file(const Path& path, std::string_view content) {
   File file(path, O_WRONLY | O_CREAT | O_TRUNC);
   file.write(0, std::ssize(content), content.data());

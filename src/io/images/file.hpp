@@ -52,6 +52,9 @@ class File {
   Index size_ = 0;
 };
 
+/// The first 4 kB of a file, to know it by; empty if it cannot be read.
+std::string head_of(const Path& file);
+
 /// Makes or replaces a file.
 void write_file(const Path& path, std::string_view content);
 

@@ -84,6 +84,12 @@ std::string numpy_code(DType dtype) {
   return fmt::format("{}{}{}", size_of(dtype) == 1 ? '|' : '<', type->kind, size_of(dtype));
 }
 
+DType dtype_named(std::string_view name) {
+  for (int n = 0; n <= static_cast<int>(DType::float64); ++n)
+    if (name_of(static_cast<DType>(n)) == name) return static_cast<DType>(n);
+  fail("there is no type {}", name);
+}
+
 void check_shape(const Shape& shape, const Path& file) {
   const auto [images, rows, columns] = shape;
   if (std::min({images, rows, columns}) > 0 && images <= most_images && std::max(rows, columns) <= most_pixels_across &&

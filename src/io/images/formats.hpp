@@ -56,6 +56,8 @@ struct Encoding {
 std::optional<Encoding> encoding_of(char kind, Index bytes, bool big_endian);
 /// NumPy's code for a little-endian type: "<f4".
 std::string numpy_code(DType dtype);
+/// The reverse of `name_of`.
+DType dtype_named(std::string_view name);
 
 /// Images that follow one another from `offset` on. Checks the shape, and that the file is long enough.
 std::shared_ptr<Source> open_block(const File& file, Index offset, const Shape& shape, Encoding encoding);

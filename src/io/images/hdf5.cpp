@@ -47,11 +47,6 @@ class Values {
   Hdf5Handle object_, type_, space_;
 };
 
-H5I_type_t kind_of(hid_t file, const std::string& name) {
-  const Hdf5Lock lock;
-  return H5Iget_type(*Hdf5Handle(H5Oopen(file, name.c_str(), H5P_DEFAULT)));
-}
-
 herr_t collect_name(hid_t /*group*/, const char* name, const H5L_info_t* /*link*/, void* names) {
   static_cast<std::vector<std::string>*>(names)->emplace_back(name);
   return 0;
@@ -106,9 +101,10 @@ Hdf5File::Hdf5File(const Path& file) : path_(file) {
   if (*file_ < 0) fail("cannot read {} as HDF5: {}", file.string(), hdf5_problem());
 }
 
-bool Hdf5File::is_group(const std::string& name) const { return kind_of(*file_, name) == H5I_GROUP; }
-
-bool Hdf5File::is_dataset(const std::string& name) const { return kind_of(*file_, name) == H5I_DATASET; }
+bool Hdf5File::is_dataset(const std::string& name) const {
+  const Hdf5Lock lock;
+  return H5Iget_type(*Hdf5Handle(H5Oopen(*file_, name.c_str(), H5P_DEFAULT))) == H5I_DATASET;
+}
 
 std::optional<std::string> Hdf5File::link_target(const std::string& name) const {
   const Hdf5Lock lock;

@@ -23,11 +23,10 @@ class Hdf5File {
   const Path& path() const { return path_; }
 
   /// False for what is absent, or behind a broken link.
-  bool is_group(const std::string& name) const;
   bool is_dataset(const std::string& name) const;
   /// Where a soft or external link points ("file.h5:/data"), broken or not; nothing for any other name.
   std::optional<std::string> link_target(const std::string& name) const;
-  /// The names in a group, without the group's path, broken links included. Empty unless `is_group`.
+  /// The names in a group, without the group's path, broken links included. Empty for anything else.
   std::vector<std::string> children(const std::string& group) const;
   /// The paths of all datasets in this file itself, following no soft or external link.
   std::vector<std::string> datasets() const;

@@ -17,8 +17,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 /// Takes the digits off the front of `text`, and gives them without leading zeros.
 std::string_view take_number(std::string_view& text) {
   std::string_view digits(text.begin(), std::ranges::find_if_not(text, is_digit));
@@ -103,6 +101,11 @@ bool natural_less(std::string_view first, std::string_view second) {
 
 std::string extension_of(const Path& file) { return lower_case(file.extension().native()); }
 
+bool is_image(const Path& file) {
+  const std::string ending = extension_of(file);
+  return ending == ".tif" || ending == ".tiff" || ending == ".png";
+}
+
 Paths find_files(const Path& folder, std::string_view glob) {
   std::string text(glob);
   std::ranges::replace(text, '\\', '/');  // as typed on Windows
@@ -126,9 +129,7 @@ Paths find_files(const Path& folder, std::string_view glob) {
 }
 
 Paths find_images(const Path& folder) {
-  return entries_of(folder, true, [](const Path& name) {
-    return matches("*.tif", name) || matches("*.tiff", name) || matches("*.png", name);
-  });
+  return entries_of(folder, true, [](const Path& name) { return is_image(name) && matches("*", name); });
 }
 
 std::vector<Paths> series_of(const Paths& files) {

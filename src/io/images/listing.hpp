@@ -18,6 +18,9 @@ bool natural_less(std::string_view a, std::string_view b);
 /// In lower case, with its dot: ".tif".
 std::string extension_of(const Path& file);
 
+/// Whether its ending is that of a TIFF or a PNG file.
+bool is_image(const Path& file);
+
 /// The files that match `glob`, in natural order; perhaps none. The glob may name subfolders or be absolute, and its
 /// ending matches in either case; `folder` is taken literally. Wildcards match no hidden file, no Thumbs.db and nothing
 /// that `is_own_output`. Throws if a folder cannot be read.

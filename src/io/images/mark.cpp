@@ -3,14 +3,11 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "core/words.hpp"
 #include "io/images/file.hpp"
 
 namespace voxray {
 namespace {
-
-std::string head_of(const Path& file) try { return File(file).head(4096); } catch (const Error&) {
-  return {};  // Whoever reads the file will say what is wrong with it.
-}
 
 std::string mark_in(std::string_view head) {
   const auto start = head.find(mark_start), end = head.find('}', start);
@@ -19,11 +16,9 @@ std::string mark_in(std::string_view head) {
 
 /// Raw files have no room for a mark, so a header beside them names them.
 std::string mark_of_raw(const Path& file) {
-  const std::string stem = file.stem().string();
   if (std::string mark = mark_in(head_of(Path(file).replace_extension(".vgi"))); !mark.empty()) return mark;
-  const std::string prefix = stem.substr(0, stem.find_last_not_of("0123456789") + 1);
-  const std::string mark = prefix == stem ? "" : mark_in(head_of(file.parent_path() / raw_slices_header));
-  return marks_slice(mark, prefix) ? mark : "";
+  const std::string mark = mark_in(head_of(file.parent_path() / raw_slices_header));
+  return slice_prefix(file, mark) ? mark : "";
 }
 
 }  // namespace
@@ -46,8 +41,10 @@ void refuse_foreign(const Path& file) {
       file.string());
 }
 
-bool marks_slice(std::string_view mark, const std::string& prefix) {
-  return mark.find(fmt::format(R"("prefix":"{}")", prefix)) != std::string_view::npos;
+std::optional<std::string> slice_prefix(const Path& file, std::string_view mark) {
+  const std::string stem = file.stem().string(), prefix = stem.substr(0, stem.find_last_not_of("0123456789") + 1);
+  if (prefix == stem || !contains(mark, fmt::format(R"("prefix":"{}")", prefix))) return {};
+  return prefix;
 }
 
 bool is_own_output(const Path& file) {

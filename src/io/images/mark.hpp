@@ -1,6 +1,7 @@
 // How voxray knows its own files: each carries one line of JSON near its start, or in a header file beside it.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "io/images/listing.hpp"
@@ -20,7 +21,7 @@ std::string mark_of(const Path& path);
 bool is_foreign(const Path& file);
 [[noreturn]] void refuse_foreign(const Path& file);
 
-/// Whether this is the mark of a folder's slices, whose names start with `prefix`.
-bool marks_slice(std::string_view mark, const std::string& prefix);
+/// What comes before the number in this file's name, if `mark` is that of slices which are named so.
+std::optional<std::string> slice_prefix(const Path& file, std::string_view mark);
 
 }  // namespace voxray

@@ -1,9 +1,8 @@
 // Bruker SkyScan: NAME.log, with thermal drift in NAME_TS.csv. A tall object is the scans NAME~00, NAME~01 and so on,
 // each with a log of its own, under a master log.
-#include <fstream>
-
 #include "core/fail.hpp"
 #include "core/math.hpp"
+#include "io/images/file.hpp"
 #include "io/scanners/reader.hpp"
 #include "io/scanners/table.hpp"
 
@@ -20,9 +19,7 @@ struct Log : Ini {
 /// Other programs leave logs too, of any size.
 bool is_skyscan_log(const Path& file) {
   if (extension_of(file) != ".log") return false;
-  std::string start(4096, '\0');
-  std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
-  start = lower_case(start);
+  const std::string start = lower_case(head_of(file));
   return contains(start, "object to source") || (contains(start, "[system]") && contains(start, "scanner="));
 }
 

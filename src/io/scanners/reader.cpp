@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "io/images/file.hpp"
 
 namespace voxray::scanners {
 namespace {
@@ -103,11 +104,6 @@ void require_rows(const ScanDescription& scan, Index rows, const Path& table) {
          scan.metadata[0].filename().string(), scan.views, table.string(), rows);
 }
 
-bool is_image(const Path& file) {
-  const std::string ending = extension_of(file);
-  return ending == ".tif" || ending == ".tiff" || ending == ".png";
-}
-
 std::optional<Path> find_beside(const Path& folder, std::string_view name) {
   std::error_code error;
   if (std::filesystem::exists(folder / name, error)) return folder / name;
@@ -119,12 +115,9 @@ std::optional<Path> find_beside(const Path& folder, std::string_view name) {
 
 Paths numbered_images(const Path& folder, std::string_view prefix) {
   const std::string start = lower_case(prefix);
-  Paths files;
-  std::error_code absent;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, absent))
-    if (const Path& file = entry.path(); is_image(file) && image_number(file, start) && !is_own_output(file))
-      files.push_back(file);
-  std::ranges::sort(files, natural_less, &Path::native);
+  Paths files = entries_in(folder);
+  std::erase_if(files,
+                [&](const Path& file) { return !is_image(file) || !image_number(file, start) || is_own_output(file); });
   return files.empty() ? files : series_of(files).front();
 }
 

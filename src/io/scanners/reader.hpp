@@ -54,9 +54,6 @@ StatedList<T> per_view(const ScanDescription& scan, std::vector<T> rows, const P
   return {std::move(rows), table.filename().string()};
 }
 
-/// By its ending.
-bool is_image(const Path& file);
-
 /// The file or folder of this name in `folder`, in any case.
 std::optional<Path> find_beside(const Path& folder, std::string_view name);
 

@@ -14,8 +14,6 @@ constexpr std::size_t most_columns = 256;
 constexpr std::array<std::string_view, 10> index_words{"index",  "idx",   "view", "projection", "frame",
                                                        "number", "imgnr", "no",   "nr",         "i"};
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 bool has_word(std::string_view heading, std::span<const std::string_view> words) {
   std::string letters(heading);
   std::ranges::replace_if(letters, [](char c) { return c < 'a' || c > 'z'; }, ' ');

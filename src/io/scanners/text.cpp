@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <charconv>
-#include <fstream>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "io/images/file.hpp"
 
 namespace voxray::scanners {
 namespace {
@@ -21,22 +21,15 @@ std::string replaced(std::string_view text, std::string_view old, std::string_vi
   return result.append(text);
 }
 
-std::string_view stripped(std::string_view text, std::string_view characters) {
-  text.remove_prefix(std::min(text.find_first_not_of(characters), text.size()));
-  return text.substr(0, text.find_last_not_of(characters) + 1);
-}
-
 }  // namespace
 
 std::string read_text(const Path& file) {
-  std::error_code error;
-  const auto size = static_cast<Index>(std::filesystem::file_size(file, error));
-  if (error) fail("cannot read {}: {}", file.string(), error.message());
+  const File opened(file);
+  const Index size = opened.size();
   if (size > most_text_bytes)
     fail("{} must be a text file of at most {}, and has {}", file.string(), describe_bytes(most_text_bytes),
          describe_bytes(size));
-  std::string text(size, '\0');
-  if (!std::ifstream(file, std::ios::binary).read(text.data(), size)) fail("cannot read {}", file.string());
+  std::string text = opened.head(size);
   if (text.find('\0') != text.npos)
     fail("{} must be plain text, and is binary or UTF-16; save it as UTF-8", file.string());
   text = replaced(replaced(replaced(text, byte_order_mark, ""), no_break_space, " "), "\r\n", "\n");
@@ -52,7 +45,7 @@ std::vector<Line> lines_of(std::string_view text) {
   for (Index number = 1; !text.empty(); ++number) {
     const std::size_t end = std::min(text.find('\n'), text.size() - 1) + 1;
     // Old Windows programs end a file with Ctrl-Z.
-    if (const auto line = stripped(text.substr(0, end), " \t\n\x1a"); !line.empty()) lines.push_back({number, line});
+    if (const auto line = trimmed(text.substr(0, end), " \t\n\x1a"); !line.empty()) lines.push_back({number, line});
     text.remove_prefix(end);
   }
   return lines;
@@ -72,7 +65,7 @@ std::vector<std::string_view> fields_of(std::string_view line, char separator) {
   return fields;
 }
 
-std::string_view unquoted(std::string_view text) { return stripped(text, " \t\""); }
+std::string_view unquoted(std::string_view text) { return trimmed(text, " \t\""); }
 
 std::optional<double> number_in(std::string_view text) {
   text = unquoted(text);

@@ -18,12 +18,6 @@ Triple rounded(Vec3 axis) {
   return {std::round(axis.x * 1e9) / 1e9, std::round(axis.y * 1e9) / 1e9, std::round(axis.z * 1e9) / 1e9};
 }
 
-DType dtype_named(const std::string& name) {
-  for (int n = 0; n <= static_cast<int>(DType::float64); ++n)
-    if (name_of(static_cast<DType>(n)) == name) return static_cast<DType>(n);
-  fail("there is no type {}", name);
-}
-
 Label label_of(const Json& json) {
   Axes axes;
   if (json.contains("axes")) {
@@ -37,7 +31,7 @@ Label label_of(const Json& json) {
                        .lengths_in_pixels = json.at("unit") == "pixel",
                        .handedness_confirmed = json.value("handedness", "") == "confirmed",
                        .projections = json.at("voxray") == "projections"},
-              .dtype = dtype_named(json.at("dtype")),
+              .dtype = dtype_named(json.at("dtype").get<std::string>()),
               .reversed = json.value("reversed", false),
               .prefix = json.value("prefix", ""),
               .job = json.value("job", "")};

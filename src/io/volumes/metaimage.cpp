@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "core/fail.hpp"
+#include "core/words.hpp"
 #include "io/volumes/store.hpp"
 
 namespace voxray {
@@ -31,11 +32,6 @@ std::string header_of(const Label& label, const std::string& data_file) {
   return text + fmt::format("ElementType = {}\nElementDataFile = {}\n", element_types.at(label.dtype), data_file);
 }
 
-std::string trimmed(const std::string& text) {
-  const auto first = text.find_first_not_of(" \t\r");
-  return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(" \t\r") + 1 - first);
-}
-
 class Header {
  public:
   explicit Header(const File& file) : path_(file.path()) {
@@ -43,7 +39,7 @@ class Header {
     for (std::string line; !values_.contains("ElementDataFile") && std::getline(lines, line);
          size_ += std::ssize(line) + 1)
       if (const auto equals = line.find('='); equals != std::string::npos)
-        values_[trimmed(line.substr(0, equals))] = trimmed(line.substr(equals + 1));
+        values_[std::string(trimmed(line.substr(0, equals)))] = trimmed(line.substr(equals + 1));
   }
 
   Index size() const { return size_; }

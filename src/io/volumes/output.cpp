@@ -278,7 +278,7 @@ class OwnedOutput final : public Output {
   std::shared_ptr<Store> convert_scratch(const Monitor& monitor) const {
     const Target output{writer_.label, destination().make_store(writer_.label)};
     output.store->create();
-    for_each_slice(slices(), monitor, "converting", [&](Index slice) {
+    for_each_image({0, slices()}, monitor, "converting", [&](Index slice, int) {
       for_each_band(*writer_.target.store, slice,
                     [&](Range rows, ConstArrayView band) { output.put(slice, rows, band); });
     });

@@ -73,21 +73,10 @@ Index SlicesStore::disk_bytes() const {
 Paths own_slices(const Path& folder, const std::optional<std::string>& prefix) {
   Paths files = entries_in(folder);
   std::erase_if(files, [&](const Path& file) {
-    const std::string stem = file.stem().string(), start = stem.substr(0, stem.find_last_not_of("0123456789") + 1);
-    return start == stem || start != prefix.value_or(start) || !marks_slice(mark_of(file), start);
+    const auto found = slice_prefix(file, mark_of(file));
+    return !found || (prefix && found != prefix);
   });
   return files;
-}
-
-void for_each_slice(Index slices, const Monitor& monitor, std::string_view task,
-                    const std::function<void(Index)>& body) {
-  const Index batch = 4 * thread_count();
-  for (Index first = 0; first < slices; first += batch) {
-    if (monitor.cancelled && monitor.cancelled()) throw Cancelled();
-    const Index n = std::min(batch, slices - first);
-    parallel_for(n, [&](Index i) { body(first + i); });
-    if (monitor.progress) monitor.progress(task, static_cast<double>(first + n) / slices);
-  }
 }
 
 }  // namespace voxray

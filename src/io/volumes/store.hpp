@@ -112,8 +112,4 @@ void append(std::string& bytes, T number) {
   bytes.append(reinterpret_cast<const char*>(&number), sizeof number);
 }
 
-/// Calls `body(slice)` for each of `slices` on all threads, reporting to `monitor` on this one.
-void for_each_slice(Index slices, const Monitor& monitor, std::string_view task,
-                    const std::function<void(Index)>& body);
-
 }  // namespace voxray

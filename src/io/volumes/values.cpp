@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/parallel.hpp"
 #include "core/ranges.hpp"
 #include "io/images/formats.hpp"
 
@@ -38,6 +39,15 @@ bool is_integer(DType dtype) { return name_of(dtype).find("int") != std::string_
 Mapping mapping_of(Window window, DType dtype) {
   const double levels = std::exp2(8.0 * size_of(dtype)), scale = (window.high - window.low) / (levels - 1);
   return {scale, name_of(dtype).starts_with('u') ? window.low : window.low + levels / 2 * scale};
+}
+
+void for_each_image(Range images, const Monitor& monitor, std::string_view task,
+                    const std::function<void(Index, int)>& body) {
+  for (const Range batch : split(images, 4 * Index{thread_count()})) {
+    if (monitor.cancelled && monitor.cancelled()) throw Cancelled();
+    parallel_for_workers(batch.size(), [&](Index i, int worker) { body(batch.begin + i, worker); });
+    if (monitor.progress) monitor.progress(task, static_cast<double>(batch.end - images.begin) / images.size());
+  }
 }
 
 std::vector<Range> bands_of(const Shape& shape) {

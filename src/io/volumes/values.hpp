@@ -5,8 +5,13 @@
 #include <vector>
 
 #include "io/volumes/volume.hpp"
+#include "voxray/execution.hpp"
 
 namespace voxray {
+
+/// Calls `body(image, worker)` on all threads, as `parallel_for_workers` does, and `monitor` on this one.
+void for_each_image(Range images, const Monitor& monitor, std::string_view task,
+                    const std::function<void(Index, int)>& body);
 
 /// An image's rows in bands of a few megabytes, so that a thread's buffer stays small whatever the volume.
 std::vector<Range> bands_of(const Shape& shape);

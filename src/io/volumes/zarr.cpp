@@ -130,9 +130,9 @@ class ZarrStore final : public Store {
 
   void finish(const Monitor& monitor) override {
     for (std::size_t n = 1; n < levels_.size(); ++n)
-      for_each_slice(levels_[n].shape()[0],
+      for_each_image({0, levels_[n].shape()[0]},
                      {.progress = n == 1 ? monitor.progress : nullptr, .cancelled = monitor.cancelled},
-                     "building the pyramid", [&](Index slice) { halve(levels_[n - 1], levels_[n], slice); });
+                     "building the pyramid", [&](Index slice, int) { halve(levels_[n - 1], levels_[n], slice); });
     write_file(folder_ / ".zgroup", R"({"zarr_format":2})");
     write_file(folder_ / ".zattrs", attributes());
   }

@@ -1,10 +1,10 @@
-// The commands that look at a scan and write nothing: info, align and load.
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "io/images/formats.hpp"
 #include "job/methods.hpp"
 #include "job/settings_file.hpp"
 #include "job/summary.hpp"
@@ -13,18 +13,11 @@ namespace voxray::job {
 namespace {
 
 /// Stands in for the images while a job is planned.
-class Outline final : public Source {
- public:
-  Outline(const Shape& shape, DType dtype) : shape_(shape), dtype_(dtype) {}
-  Shape shape() const override { return shape_; }
-  DType dtype() const override { return dtype_; }
+struct Outline final : StoredImages {
+  Outline(const Shape& shape, DType dtype) : StoredImages(shape, dtype) {}
   void read(Index /*image*/, Range /*rows*/, void* /*to*/) const override {
     fail("internal error: planning read an image");
   }
-
- private:
-  Shape shape_;
-  DType dtype_;
 };
 
 void report_images(const Scan& scan, Facts& facts) {
@@ -92,13 +85,6 @@ void report_work(const Scan& scan, Context& context) {
                      describe_bytes(bytes) + " on the host, and the solver's copies of the scan and the volume");
 }
 
-Scan started_scan(const Job& job, std::string_view command, Context& context) {
-  Scan scan = find_scan(job.input, choices_of(job.settings, command), context);
-  context.start_devices();
-  open_scan(scan, context);
-  return scan;
-}
-
 }  // namespace
 
 JobResult info(const Job& job) {
@@ -117,40 +103,6 @@ JobResult info(const Job& job) {
   if (scan.track.complete()) report_work(scan, context);
   result.report = context.report();
   return result;
-}
-
-JobResult align(const Job& job) {
-  Context context(job.monitor);
-  Scan scan = started_scan(job, "align", context);
-  Choices& choices = scan.choices;
-  require(is_circular(choices, scan.track), "only a circular scan can be aligned, and this one follows another path");
-  // To ask for alignment is to doubt the files. Only a flag holds a value fixed.
-  for (const char* name : {"axis_column", "axis_roll", "direction"})
-    if (choices.layer(name) != Layer::flag) choices.reopen(name);
-  weighting(geometry_of(choices, scan.track));
-  const auto found = settle_alignment(scan, line_integrals(scan, choices, context).line_integrals, context);
-
-  Facts& facts = context.facts;
-  report_scan(scan, facts);
-  facts.heading("Alignment");
-  for (const char* name : {"axis_column", "axis_roll", "axis_tilt", "direction"}) report_setting(choices, name, facts);
-  facts.set("found/axis_column", found && found->found_axis_column);
-  facts.set("found/axis_roll_deg", found && found->found_axis_roll);
-  facts.set("found/axis_tilt_deg", found && found->found_axis_tilt);
-  facts.set("found/direction", found && found->sense != Sense::assumed);
-  return {.report = context.report(), .geometry = geometry_of(choices, scan.track)};
-}
-
-JobResult load(const Job& job) {
-  Context context(job.monitor);
-  Scan scan = started_scan(job, "load", context);
-  if (scan.projections.source->is_compressed()) start_reading(scan, context);
-  const CorrectedScan corrected = prepare(scan, context);
-  holding(count(corrected.line_integrals.shape()) * size_of(working_dtype(scan.choices)), "the scan", {});
-  const Array views = load_views(corrected.line_integrals, working_dtype(scan.choices), context.execution);
-  report_repairs(corrected.repaired(), context);
-  report_scan(scan, context.facts);
-  return {context.report(), views, geometry_of(scan.choices, scan.track), grid_of(scan.choices)};
 }
 
 }  // namespace voxray::job
