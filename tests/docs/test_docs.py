@@ -2,11 +2,14 @@
 
 import os
 import re
+import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import voxray
 
@@ -39,6 +42,35 @@ def test_python_runs(code, tmp_path):
         pytest.importorskip(package)
     path = os.pathsep.join([str(Path(voxray.__file__).parents[1]), *sys.path])
     run([sys.executable, "-c", code], tmp_path, PYTHONPATH=path)
+
+
+def commands(page):
+    """Less those for several GPUs."""
+    lines = "".join(blocks(page, "sh")).splitlines()
+    return [
+        shlex.split(line, comments=True)[1:] for line in lines if line.startswith("voxray ") and "cuda:1" not in line
+    ]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_commands_run_in_order(page, voxray_command, tmp_path):
+    lines = commands(page)
+    making = lines.pop(0) if lines[0][0] == "simulate" else ["simulate", "-o", "scan/"]
+    run([voxray_command, *making, "--shape", "8,144", "--views", "40"], tmp_path)
+    shutil.copytree(tmp_path / "scan", tmp_path / "next")
+    shutil.copytree(tmp_path / "scan/projections", tmp_path / "images")
+    for words in lines:
+        run([voxray_command, *words], tmp_path)
+        assert "-o" not in words or (tmp_path / words[words.index("-o") + 1]).exists()
+
+
+def test_the_example_of_settings_is_obeyed(tmp_path):
+    (tmp_path / "scan.toml").write_text(blocks(ROOT / "docs/settings.md", "toml")[0])
+    (tmp_path / "projections").mkdir()
+    for view in range(36):
+        Image.new("I;16", (8, 8)).save(tmp_path / f"projections/{view}.png")
+    found = voxray.info(tmp_path)
+    assert (found["views"], found["pixel"], found["angles_deg"][1]) == (36, 0.74052, -10)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
