@@ -1,4 +1,5 @@
 #include "core/math.hpp"
+#include "core/statistics.hpp"
 #include "recon/correct/sample.hpp"
 #include "scans.hpp"
 #include "voxray/fbp.hpp"
@@ -9,22 +10,30 @@ namespace {
 using Corrections = OnEachDevice;
 VOXRAY_ON_EACH_DEVICE(Corrections);
 
-const Geometry geometry = Geometry::parallel({spread(0, 180, 180), {3, 161}});
+Geometry half_turn(Index columns) { return Geometry::parallel({spread(0, 180, 180), {3, columns}}); }
+
+const Geometry geometry = half_turn(161);
 const Grid grid({1, 161, 161}, 1.0);
 const Phantom centred{rod(0, 0, 65, 0.01)};
 const Phantom tube{rod(0, 0, 65, 0.01), rod(0, 0, 55, -0.01), rod(0, 0, 30, 0.01)};
 const Phantom busy{rod(3, -2, 65, 0.01), rod(30, 10, 2, 0.2), rod(-20, -25, 12, -0.005), rod(-9, 35, 1.5, 0.1)};
 const CorrectionOptions rings{.values = Values::line_integrals, .rings = 1};
 
-/// The root mean square within 50 mm of the axis, as a fraction of the phantoms' attenuation.
-double slice_difference(const Array& a, const Array& b) {
+/// The root mean square within `radius` of the axis, as a fraction of the phantoms' attenuation.
+double slice_difference(const Array& a, const Array& b, double radius = 50) {
   const Array slice(grid.shape());
-  fbp(tabulate(a.shape, [&](Index k, Index j, Index i) { return pixel(a, k, j, i) - pixel(b, k, j, i); }), geometry,
-      grid, slice, {}, {.device = "cpu"});
+  fbp(tabulate(a.shape, [&](Index k, Index j, Index i) { return pixel(a, k, j, i) - pixel(b, k, j, i); }),
+      half_turn(a.shape[2]), grid, slice, {}, {.device = "cpu"});
   const Array inside = tabulate(slice.shape, [&](Index, Index j, Index i) {
-    return std::hypot(j - 80, i - 80) < 50 ? pixel(slice, 0, j, i) : 0;
+    return std::hypot(j - 80, i - 80) < radius ? pixel(slice, 0, j, i) : 0;
   });
-  return std::sqrt(dot(inside, inside) / (pi * 50 * 50)) / 0.01;
+  return std::sqrt(dot(inside, inside) / (pi * radius * radius)) / 0.01;
+}
+
+Array with_stripes(const Array& clean, const std::function<double(Index column)>& height) {
+  const Array gains = noise({1, clean.shape[1], clean.shape[2]}, 1);
+  return tabulate(clean.shape,
+                  [&](Index k, Index j, Index i) { return pixel(clean, k, j, i) + height(i) * pixel(gains, 0, j, i); });
 }
 
 TEST_P(Corrections, RingRemovalLeavesARingFreeScanAlone) {
@@ -32,21 +41,44 @@ TEST_P(Corrections, RingRemovalLeavesARingFreeScanAlone) {
     for (const unsigned seed : {0, 1}) {
       const Array clean =
           corrected(counts_of(project_phantom(phantom, geometry), 5e4, seed), {.white_level = 5e4}, execution());
-      EXPECT_LT(slice_difference(corrected(clean, rings, execution()), clean), 0.01) << phantom.size() << ' ' << seed;
+      const Array after = corrected(clean, rings, execution());
+      for (const double radius : {50, 78})
+        EXPECT_LT(slice_difference(after, clean, radius), 0.01) << phantom.size() << ' ' << seed << ' ' << radius;
     }
 }
 
 TEST_P(Corrections, RingRemovalEvensOutTheGains) {
-  const Array gains = noise({1, 3, 161}, 1);
   for (const Phantom& phantom : {centred, busy})
     for (const Index every : {1, 17}) {
       const Array clean = project_phantom(phantom, geometry);
-      const Array striped = tabulate(clean.shape, [&](Index k, Index j, Index i) {
-        return pixel(clean, k, j, i) + (i % every == 0 ? 0.03 * pixel(gains, 0, j, i) : 0);
-      });
+      const Array striped = with_stripes(clean, [&](Index i) { return i % every == 0 ? 0.03 : 0; });
       EXPECT_LT(slice_difference(corrected(striped, rings, execution()), clean), slice_difference(striped, clean) / 3)
           << phantom.size() << ' ' << every;
     }
+}
+
+TEST_P(Corrections, RingRemovalFollowsTheCurveOfASmallCylinder) {
+  for (const double attenuation : {0.015, 0.05})
+    for (const double height : {0.003, 0.01, 0.03}) {
+      const Array clean = project_phantom({rod(0, 0, 40, attenuation)}, half_turn(101));
+      const Array striped = with_stripes(clean, [&](Index) { return height; });
+      const Array after = corrected(striped, rings, execution());
+      EXPECT_LT(slice_difference(after, clean, 30), slice_difference(striped, clean, 30) / 2)
+          << attenuation << ' ' << height;
+      EXPECT_LT(slice_difference(after, clean, 48), slice_difference(striped, clean, 48) / 1.5)
+          << attenuation << ' ' << height;
+    }
+}
+
+TEST_P(Corrections, StrengthWidensTheRingsThatAreRemoved) {
+  const Array clean = project_phantom({rod(0, 0, 300, 0.001)}, geometry);
+  for (const auto& [strength, width] : {std::pair{1.0, 4}, {2.0, 7}}) {
+    const Array striped = tabulate(clean.shape, [&](Index k, Index j, Index i) {
+      return pixel(clean, k, j, i) + (i >= 95 && i < 95 + width ? 0.05 : 0);
+    });
+    const Array after = corrected(striped, {.values = Values::line_integrals, .rings = strength}, execution());
+    EXPECT_LT(largest_difference(after, clean), 0.005) << strength;
+  }
 }
 
 TEST_P(Corrections, RingRemovalReplacesColumnsThatArePartlyDead) {
@@ -75,6 +107,30 @@ TEST_P(Corrections, DeadAndHotPixelsGoAndNoiseStays) {
   pixel(images, 0, 0, 70) = pixel(images, 0, 20, 90) = pixel(images, 0, 20, 91) = 65535;
   for (Index row = 0; row < 40; ++row) pixel(images, 1, row, 60) = 3;
   EXPECT_LT(largest_difference(corrected(images, options, execution()), clean), 0.06);
+}
+
+TEST_P(Corrections, BadPixelsAreThoseFarFromTheMedianOfTheirNeighbours) {
+  for (const Shape& shape : {Shape{2, 5, 300}, {2, 1, 300}, {2, 300, 1}, {2, 300, 2}}) {
+    const Array values = noise(shape, 1);
+    const auto mirrored = [](Index i, Index size) {
+      return size == 1 ? 0 : size - 1 - std::abs(size - 1 - std::abs(i));
+    };
+    const Array want = tabulate(shape, [&](Index k, Index j, Index i) {
+      const Index down = shape[1] > 1 ? 1 : 0, across = 2 - down;
+      std::vector<float> near;
+      for (Index y = j - down; y <= j + down; ++y)
+        for (Index x = i - across; x <= i + across; ++x)
+          near.push_back(pixel(values, k, mirrored(y, shape[1]), mirrored(x, shape[2])));
+      const float value = pixel(values, k, j, i), middle = median(near);
+      for (float& other : near) other = std::abs(other - middle);
+      return std::abs(value - middle) > (0.05 + 6 * median(near)) / 4 ? middle : value;
+    });
+    EXPECT_GT(largest_difference(values, want), 0.5);
+    EXPECT_EQ(
+        largest_difference(corrected(values, {.values = Values::line_integrals, .bad_pixels = 4}, execution()), want),
+        0)
+        << shape[1] << ' ' << shape[2];
+  }
 }
 
 TEST_P(Corrections, BeamHardeningIsAPolynomial) {

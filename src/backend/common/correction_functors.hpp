@@ -4,9 +4,10 @@
 #include <cmath>
 
 #include "backend/common/functor_list.hpp"
+#include "backend/common/logarithms.hpp"
 #include "backend/common/normalise_functor.hpp"
 #include "backend/common/ring_functors.hpp"
-#include "backend/common/span.hpp"
+#include "backend/common/runs.hpp"
 
 namespace voxray {
 
@@ -15,17 +16,20 @@ struct AddImages {
   Span<const float> images;
   Span<double> totals;  ///< [sum or number][row][column]
 
-  VOXRAY_HD void operator()(Index /*k*/, Index row, Index column) const {
-    double sum = 0;
-    int number = 0;
-    for (Index image = 0; image < images.images; ++image) {
-      const float value = images(image, row, column);
-      const bool finite = std::fabs(value) <= FLT_MAX;
-      sum += finite ? value : 0;
-      number += finite ? 1 : 0;
-    }
-    totals(0, row, column) += sum;
-    totals(1, row, column) += number;
+  VOXRAY_HD void operator()(Index /*k*/, Index row, Index index) const {
+    for_each_run(index, images.columns, [&](Index first, int size) {
+      double sum[longest_run] = {};
+      int number[longest_run] = {};
+      for (Index image = 0; image < images.images; ++image)
+        for (int i = 0; i < size; ++i) {
+          const float value = images(image, row, first + i);
+          const bool finite = std::fabs(value) <= FLT_MAX;
+          sum[i] += finite ? value : 0;
+          number[i] += finite ? 1 : 0;
+        }
+      for (int i = 0; i < size; ++i) totals(0, row, first + i) += sum[i];
+      for (int i = 0; i < size; ++i) totals(1, row, first + i) += number[i];
+    });
   }
 };
 
@@ -47,14 +51,24 @@ struct BinPixels {
   Span<T> out;
   int rows = 1, columns = 1;
 
-  VOXRAY_HD void operator()(Index view, Index row, Index column) const {
-    T sum = 0;
-    for (int j = 0; j < rows; ++j) {
-      const T* line = &in(view, row * rows + j, column * columns);
-      for (int i = 0; i < columns; ++i) sum += Transmission ? std::exp(-line[i]) : line[i];
-    }
-    const T mean = sum / (static_cast<T>(rows) * static_cast<T>(columns));
-    out(view, row, column) = Transmission ? -plain_log(mean > FLT_MIN ? mean : FLT_MIN) : mean;
+  VOXRAY_HD void operator()(Index view, Index row, Index index) const {
+    for_each_run(index, out.columns, [&](Index first, int size) {
+      T sum[longest_run] = {};
+      for (int j = 0; j < rows; ++j)
+        for (int k = 0; k < columns; ++k) {
+          const T* line = &in(view, row * rows + j, first * columns + k);
+          // The commonest bin gets a stride that the compiler knows.
+          columns == 2 ? add(sum, line, 2, size) : add(sum, line, columns, size);
+        }
+      for (int i = 0; i < size; ++i) {
+        const T mean = sum[i] / (static_cast<T>(rows) * static_cast<T>(columns));
+        out(view, row, first + i) = Transmission ? -plain_log(mean > FLT_MIN ? mean : FLT_MIN) : mean;
+      }
+    });
+  }
+
+  VOXRAY_HD static void add(T* sum, const T* line, Index stride, int size) {
+    for (int i = 0; i < size; ++i) sum[i] += Transmission ? plain_exp(-line[i * stride]) : line[i * stride];
   }
 };
 
@@ -83,9 +97,16 @@ struct PadTransmission {
     return index < size ? index : 2 * index < size + period ? size - 1 : 0;
   }
 
-  VOXRAY_HD void operator()(Index view, Index row, Index column) const {
-    padded(view, row, column) =
-        std::exp(-in(view, nearest(row, in.rows, padded.rows), nearest(column, in.columns, padded.columns)));
+  VOXRAY_HD void operator()(Index view, Index row, Index index) const {
+    const T* line = &in(view, nearest(row, in.rows, padded.rows), 0);
+    for_each_run(index, padded.columns, [&](Index first, int size) {
+      T values[longest_run];
+      int i = 0;
+      for (const Index inside = in.columns - first < size ? in.columns - first : size; i < inside; ++i)
+        values[i] = line[first + i];
+      for (; i < size; ++i) values[i] = line[nearest(first + i, in.columns, padded.columns)];
+      for (i = 0; i < size; ++i) padded(view, row, first + i) = plain_exp(-values[i]);
+    });
   }
 };
 
@@ -102,14 +123,14 @@ struct TakeLogarithm {
 };
 
 template <class T>
-inline constexpr FunctorList<Normalise<AnyType, T, true>, Normalise<AnyType, T, false>, ReplaceOutliers<T>,
-                             RemoveStripes<T>, BinPixels<T, true>, BinPixels<T, false>, ApplyPolynomial<T>,
-                             PadTransmission<T>, TakeLogarithm<T>>
+inline constexpr FunctorList<ReplaceOutliers<T>, RemoveStripes<T>, BinPixels<T, true>, BinPixels<T, false>,
+                             ApplyPolynomial<T>, PadTransmission<T>, TakeLogarithm<T>>
     correction_maps_in;
 
 inline constexpr auto correction_maps =
     correction_maps_in<float> + correction_maps_in<double> +
     FunctorList<Normalise<std::uint16_t, float, true>, Normalise<float, float, true>, Normalise<float, float, false>,
-                AddImages, TakeMean, RowRoughness, FindStripes, SettleStripes>{};
+                Normalise<AnyType, double, true>, Normalise<AnyType, double, false>, AddImages, TakeMean, RowRoughness,
+                RemoveSpikes, FindStripes, SettleStripes>{};
 
 }  // namespace voxray

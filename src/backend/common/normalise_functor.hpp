@@ -6,22 +6,11 @@
 #include <type_traits>
 
 #include "backend/common/convert.hpp"
+#include "backend/common/logarithms.hpp"
 #include "backend/common/span.hpp"
 #include "backend/common/tally.hpp"
 
 namespace voxray {
-
-/// The logarithm of a positive normal number, to about one unit in the last place. Unlike logf, it vectorises.
-VOXRAY_HD inline float plain_log(float value) {
-  // value = m 2^e with m between sqrt(1/2) and sqrt(2), and log(m) = 2 atanh(s).
-  const auto bits = same_bits<std::uint32_t>(value);
-  const std::int32_t e = static_cast<std::int32_t>(bits - 0x3F3504F3U) >> 23;
-  const auto m = same_bits<float>(bits - (static_cast<std::uint32_t>(e) << 23));
-  const float s = (m - 1) / (m + 1), z = s * s;
-  return static_cast<float>(e) * 0.693147181F + s * (2 + z * (2.F / 3 + z * (2.F / 5 + z * (2.F / 7 + z * (2.F / 9)))));
-}
-
-VOXRAY_HD inline double plain_log(double value) { return std::log(value); }
 
 /// A stored type that is only known at run time.
 struct AnyType {};

@@ -4,27 +4,50 @@
 #include <cfloat>
 #include <cmath>
 
-#include "backend/common/span.hpp"
+#include "backend/common/runs.hpp"
 
 namespace voxray {
 
-/// The upper median. It counts ranks, which for a few values is quicker than sorting as it does not branch.
+/// The value with `rank` others below it. Counting ranks does not branch, so for a few values it is quicker than
+/// sorting.
 template <class T>
-VOXRAY_HD T median_of(const T* values, int count) {
-  T median = -FLT_MAX;
+VOXRAY_HD T ranked(const T* values, int count, int rank) {
+  T found = -FLT_MAX;
   for (int i = 0; i < count; ++i) {
     int below = 0;
     for (int j = 0; j < count; ++j) below += values[j] < values[i] ? 1 : 0;
-    median = below <= count / 2 && values[i] > median ? values[i] : median;
+    found = below <= rank && values[i] > found ? values[i] : found;
   }
-  return median;
+  return found;
 }
 
-/// Replaces `values` by their distances from `centre`, and returns the median of those.
 template <class T>
-VOXRAY_HD T median_distance(T* values, int count, T centre) {
-  for (int i = 0; i < count; ++i) values[i] = std::fabs(values[i] - centre);
-  return median_of(values, count);
+VOXRAY_HD T median_of(const T* values, int count) {
+  return ranked(values, count, count / 2);
+}
+
+/// Three values in order.
+template <class T>
+struct Three {
+  T low, middle, high;
+
+  VOXRAY_HD static T less(T a, T b) { return a < b ? a : b; }
+  VOXRAY_HD static T more(T a, T b) { return a > b ? a : b; }
+  VOXRAY_HD Three(T a, T b, T c)
+      : low(less(less(a, b), c)), middle(more(less(a, b), less(more(a, b), c))), high(more(more(a, b), c)) {}
+};
+
+template <class T>
+VOXRAY_HD T median_of(const T (&v)[9]) {
+  Three<T> a(v[0], v[1], v[2]), b(v[3], v[4], v[5]), c(v[6], v[7], v[8]);
+  return Three<T>(Three<T>(a.low, b.low, c.low).high, Three<T>(a.middle, b.middle, c.middle).middle,
+                  Three<T>(a.high, b.high, c.high).low)
+      .middle;
+}
+
+template <class T>
+VOXRAY_HD T median_of(const T (&values)[5]) {
+  return median_of(values, 5);
 }
 
 /// An index, reflected about the ends of 0..size-1.
@@ -42,94 +65,150 @@ struct ReplaceOutliers {
   Index first_row = 0;  ///< The row of `in` that is row 0 of `out`.
   T spreads = 0, least = 0;
 
-  template <int Rows, int Columns>
-  VOXRAY_HD T cleaned(Index view, Index row, Index column) const {
-    T near[Rows * Columns];
-    for (int j = 0; j < Rows; ++j)
-      for (int i = 0; i < Columns; ++i)
-        near[j * Columns + i] =
-            in(view, reflected(row + j - Rows / 2, in.rows), reflected(column + i - Columns / 2, in.columns));
-    const T value = in(view, row, column);
-    // Nearly every pixel is within `least` of the median, and counting shows that sooner than finding it.
-    int lower = 0, higher = 0;
-    for (const T other : near) {
-      lower += other < value - least ? 1 : 0;
-      higher += other > value + least ? 1 : 0;
-    }
-    if (lower <= Rows * Columns / 2 && higher <= Rows * Columns / 2) return value;
-    const T median = median_of(near, Rows * Columns);
-    const T excess = std::fabs(value - median) - least;
-    return excess > 0 && excess > spreads * median_distance(near, Rows * Columns, median) ? median : value;
+  /// `near` has the pixel in its middle.
+  template <int count>
+  VOXRAY_HD T cleaned(T (&near)[count]) const {
+    const T value = near[count / 2], median = median_of(near);
+    for (T& other : near) other = std::fabs(other - median);
+    return near[count / 2] > least + spreads * median_of(near) ? median : value;
   }
 
-  VOXRAY_HD void operator()(Index view, Index row, Index column) const {
-    out(view, row, column) =
-        in.rows > 1 ? cleaned<3, 3>(view, first_row + row, column) : cleaned<1, 5>(view, first_row + row, column);
+  VOXRAY_HD void operator()(Index view, Index row, Index index) const {
+    const T *above = &in(view, reflected(first_row + row - 1, in.rows), 0), *line = &in(view, first_row + row, 0),
+            *below = &in(view, reflected(first_row + row + 1, in.rows), 0);
+    const auto in_square = [&](Index left, Index i, Index right) {
+      T near[] = {above[left], above[i],    above[right], line[left],  line[i],
+                  line[right], below[left], below[i],     below[right]};
+      return cleaned(near);
+    };
+    const auto anywhere = [&](Index i) {
+      if (in.rows > 1) return in_square(reflected(i - 1, in.columns), i, reflected(i + 1, in.columns));
+      T near[5];
+      for (int k = 0; k < 5; ++k) near[k] = line[reflected(i + k - 2, in.columns)];
+      return cleaned(near);
+    };
+    T* to = &out(view, row, 0);
+    for_each_run(index, in.columns, [&](Index i, int size) {
+      const Index end = i + size, inside = in.rows == 1 ? 0 : end < in.columns ? end : end - 1;
+      if (i == 0) to[i++] = anywhere(0);
+      for (; i < inside; ++i) to[i] = in_square(i - 1, i, i + 1);
+      for (; i < end; ++i) to[i] = anywhere(i);
+    });
   }
 };
 
-/// For each row, the standard deviation from pixel to pixel, from the median of its second differences.
+/// For each row, the standard deviation from pixel to pixel, from the median of its fourth differences. An object's
+/// bends add little to those.
 struct RowRoughness {
   Span<const float> image;
   float* roughness = nullptr;
 
   VOXRAY_HD void operator()(Index /*k*/, Index row, Index /*i*/) const {
-    const float* line = &image(0, row, 0);
-    float low = 0x1p-24F, high = 1;
+    const float* p = &image(0, row, 0);
+    float low = 0x1p-24F, high = 4;
     for (int halving = 0; halving < 10; ++halving) {
       const float guess = std::sqrt(low * high);
       int below = 0;
-      for (Index i = 2; i < image.columns; ++i)
-        below += std::fabs(line[i] - 2 * line[i - 1] + line[i - 2]) < guess ? 1 : 0;
-      (2 * below < image.columns - 2 ? low : high) = guess;
+      for (Index i = 4; i < image.columns; ++i)
+        below += std::fabs(p[i] + p[i - 4] - 4 * (p[i - 1] + p[i - 3]) + 6 * p[i - 2]) < guess ? 1 : 0;
+      (2 * below < image.columns - 4 ? low : high) = guess;
     }
-    roughness[row] = high / 1.652F;  // 0.6745 sqrt(6)
+    roughness[row] = high / 5.643F;  // 0.6745 sqrt(70)
   }
 };
 
-/// How far each pixel of a mean image lies from a robust line through its row. A bend or an edge of the object fits no
-/// line, and is kept.
-struct FindStripes {
+/// Levels the pixels of a mean image that stand far out of their row's roughness, where the row goes on beyond them as
+/// it came: an edge or a cusp of the object does not.
+struct RemoveSpikes {
   static constexpr int most_reach = 31;
 
   Span<const float> image;
   const float* roughness = nullptr;
-  Span<float> stripes;
+  Span<float> even;  ///< Wider than `image`, by a mirrored margin on each side.
   int reach = 0;
 
-  /// Where no line fits: the height of a single pixel above the curves that lead to it, if both sides agree on that.
-  VOXRAY_HD float spike(Index row, Index column) const {
+  /// A single pixel's height above the cubic through its neighbours, if the next two lie on that as well.
+  VOXRAY_HD float above_curve(Index row, Index column) const {
     if (column < 3 || column + 3 >= image.columns) return 0;
     const float* p = &image(0, row, column);
-    const float left = p[0] - 3 * (p[-1] - p[-2]) - p[-3], right = p[0] - 3 * (p[1] - p[2]) - p[3];
-    const bool agree = 2 * std::fabs(left - right) < std::fabs(left + right);
-    return agree ? p[0] - (4 * (p[-1] + p[1]) - p[-2] - p[2]) / 6 : 0;
+    const float height = p[0] - (4 * (p[-1] + p[1]) - p[-2] - p[2]) / 6;
+    const float even_misfit = (5 * (p[1] + p[-1]) - 8 * (p[2] + p[-2]) + 3 * (p[3] + p[-3])) / 14;
+    const float odd_misfit = (5 * (p[1] - p[-1]) - 4 * (p[2] - p[-2]) + p[3] - p[-3]) / 9.2F;
+    const bool stands_out = height * height > 64 * (even_misfit * even_misfit + odd_misfit * odd_misfit);
+    return stands_out && std::fabs(height) > 4 * roughness[row] ? height : 0;
   }
 
-  VOXRAY_HD float stripe(Index row, Index column) const {
+  /// The height above a robust line, if that fits on both sides. Several pixels in a row may be off it.
+  VOXRAY_HD float above_line(Index row, Index column) const {
     const int count = static_cast<int>(image.columns < 2 * reach + 1 ? image.columns : 2 * reach + 1), half = count / 2;
     const Index last = image.columns - count, first = column < half ? 0 : column - half > last ? last : column - half;
     const float* line = &image(0, row, first);
     const int here = static_cast<int>(column - first), gap = (count + 2) / 4;
-    float work[2 * most_reach + 1];
+    float sum = 0, near = 0, work[2 * most_reach + 1];
+    for (int i = 0; i < count; ++i) sum += line[i] - line[here];
+    if (std::fabs(sum) <= 2.5F * roughness[row] * static_cast<float>(count)) return 0;  // As for nearly every pixel.
     for (int i = 0; i + gap < count; ++i) work[i] = line[i + gap] - line[i];
-    const float slope = gap > 0 ? median_of(work, count - gap) / static_cast<float>(gap) : 0;
-    for (int i = 0; i < count; ++i) work[i] = line[i] - slope * static_cast<float>(i - here);
-    const float level = median_of(work, count), misfit = median_distance(work, count, level);
-    const bool line_fits = misfit < 2 * roughness[row], stands_out = std::fabs(line[here] - level) > 8 * misfit;
-    if (!line_fits && !stands_out) return spike(row, column);
+    const float slope = median_of(work, count - gap) / static_cast<float>(gap);
+    const auto flat = [&](int i) { return line[i] - slope * static_cast<float>(i - here); };
+    for (int i = 0; i < count; ++i) work[i] = flat(i);
+    const float level = median_of(work, count);
+    for (int i = 0; i < count; ++i) work[i] = std::fabs(work[i] - level);
+    const float misfit =
+        std::fmax(ranked(work, half, (half - 1) / 2), ranked(work + count - half, half, (half - 1) / 2));
     // The mean of the pixels near the line is smoother than their median.
-    float sum = 0, near = 0;
+    sum = 0;
     for (int i = 0; i < count; ++i) {
       const float weight = work[i] <= 4 * misfit ? 1 : 0;
-      sum += weight * (line[i] - slope * static_cast<float>(i - here) - level);
+      sum += weight * (flat(i) - level);
       near += weight;
     }
-    return line[here] - level - sum / near;
+    const float height = line[here] - level - sum / near;
+    const bool fits = misfit < 2 * roughness[row] || std::fabs(height) > 16 * misfit;
+    return fits && std::fabs(height) > 4 * roughness[row] ? height : 0;
   }
 
-  VOXRAY_HD void operator()(Index /*k*/, Index row, Index column) const {
-    stripes(0, row, column) = stripe(row, column);
+  VOXRAY_HD void operator()(Index /*k*/, Index row, Index i) const {
+    const Index column = reflected(i - (even.columns - image.columns) / 2, image.columns);
+    const float height = above_line(row, column);
+    even(0, row, i) = image(0, row, column) - (height != 0 ? height : above_curve(row, column));
+  }
+};
+
+/// How far each pixel of a mean image lies from a parabola through its row of `even`. That is fitted by least squares,
+/// over the widest window within the margin in which it misses by about the roughness, so the object's edges are kept.
+struct FindStripes {
+  Span<const float> image, even;
+  const float* roughness = nullptr;
+  Span<float> stripes;
+
+  VOXRAY_HD void operator()(Index /*k*/, Index row, Index index) const {
+    const int margin = static_cast<int>(even.columns - image.columns) / 2;
+    for_each_run(index, image.columns, [&](Index first, int size) {
+      // Sums over the window, of y, x y, x^2 y and y^2, about the pixel itself.
+      float y[longest_run] = {}, xy[longest_run] = {}, xxy[longest_run] = {}, yy[longest_run] = {};
+      float fit[longest_run] = {}, xx = 0, xxxx = 0;
+      const float* p = &even(0, row, margin + first);
+      for (int half = 1; half <= margin; ++half) {
+        const float x = static_cast<float>(half), n = 2 * x + 1;
+        xx += 2 * x * x;
+        xxxx += 2 * x * x * x * x;
+        const float per_n = 1 / n, per_xx = 1 / xx, mean_xx = xx / n, per_bend = 1 / (xxxx - xx * mean_xx);
+        // Twice the roughness: real stripes are uneven over a detector, and alike in neighbours.
+        const float allowed = half > 1 ? 4 * (n - 1) * roughness[row] * roughness[row] : 0;
+        for (int i = 0; i < size; ++i) {
+          const float right = p[i + half] - p[i], left = p[i - half] - p[i];
+          y[i] += right + left;
+          xy[i] += x * (right - left);
+          xxy[i] += x * x * (right + left);
+          yy[i] += right * right + left * left;
+          const float bent = xxy[i] - y[i] * mean_xx, bend = bent * per_bend;
+          // The factor outweighs what the subtraction loses to rounding.
+          const float misfit = 1.000002F * yy[i] - y[i] * y[i] * per_n - xy[i] * xy[i] * per_xx - bent * bend;
+          fit[i] = misfit < allowed ? y[i] * per_n - bend * mean_xx : fit[i];
+        }
+      }
+      for (int i = 0; i < size; ++i) stripes(0, row, first + i) = image(0, row, first + i) - p[i] - fit[i];
+    });
   }
 };
 
@@ -146,11 +225,18 @@ struct SettleStripes {
     const int groups = static_cast<int>(stripes.images);
     float work[most_groups];
     for (int group = 0; group < groups; ++group) work[group] = stripes(group, row, column);
-    const float offset = median_of(work, groups);
-    int erratic = 0;
-    for (int group = 0; group < groups; ++group)
-      erratic += std::fabs(work[group] - offset) > 0.03F + 6 * roughness(group, 0, row) ? 1 : 0;
-    offsets(0, row, column) = erratic >= 3 || std::fabs(offset) > 0.5F ? NAN : offset;
+    const float median = median_of(work, groups);
+    int erratic = 0, near = 0;
+    float sum = 0;
+    for (int group = 0; group < groups; ++group) {
+      const float apart = work[group] - median, rough = roughness(group, 0, row);
+      erratic += std::fabs(apart) > 0.03F + 6 * rough ? 1 : 0;
+      // The mean of the groups that agree has less of their noise than the median has.
+      near += std::fabs(apart) <= 2 * rough ? 1 : 0;
+      sum += std::fabs(apart) <= 2 * rough ? apart : 0;
+    }
+    const bool mendable = erratic < 3 && std::fabs(median) <= 0.5F;
+    offsets(0, row, column) = mendable ? median + sum / static_cast<float>(near) : NAN;
   }
 };
 
@@ -161,13 +247,7 @@ struct RemoveStripes {
   Span<const float> offsets;
   Span<T> out;
 
-  VOXRAY_HD void operator()(Index view, Index row, Index column) const {
-    const float* offset = &offsets(0, row, 0);
-    const T* line = &in(view, row, 0);
-    if (!std::isnan(offset[column])) {
-      out(view, row, column) = line[column] - offset[column];
-      return;
-    }
+  VOXRAY_HD T bridged(const T* line, const float* offset, Index column) const {
     T sum = 0, weight = 0;
     for (int step = -1; step <= 1; step += 2) {
       Index i = column;
@@ -177,7 +257,22 @@ struct RemoveStripes {
       sum += nearness * (line[i] - offset[i]);
       weight += nearness;
     }
-    out(view, row, column) = weight > 0 ? sum / weight : line[column];
+    return weight > 0 ? sum / weight : line[column];
+  }
+
+  VOXRAY_HD void operator()(Index view, Index row, Index index) const {
+    const float* offset = &offsets(0, row, 0);
+    const T* line = &in(view, row, 0);
+    T* to = &out(view, row, 0);
+    for_each_run(index, in.columns, [&](Index first, int size) {
+      int gaps = 0;
+      for (Index i = first; i < first + size; ++i) {
+        to[i] = line[i] - offset[i];
+        gaps += std::isnan(offset[i]) ? 1 : 0;
+      }
+      for (Index i = first; gaps > 0 && i < first + size; ++i)
+        if (std::isnan(offset[i])) to[i] = bridged(line, offset, i);
+    });
   }
 };
 

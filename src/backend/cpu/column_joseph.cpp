@@ -1,7 +1,6 @@
 // Joseph's method and its transpose for upright scenes. The rays of a detector column form a sheet, which crosses each
 // plane of the volume between two lines of voxels. Going forward, a task owns some columns of a few views, and sums a
 // batch of planes at a time. The transpose owns a Tile, and spreads each column over the planes that it crosses there.
-#include <atomic>
 #include <vector>
 
 #include "backend/common/plain_projection.hpp"
@@ -59,17 +58,7 @@ struct Sheet {
 /// Bounds on |z_per_row| in the volume. They are empty if the scene's rays do not form such sheets, or the source may
 /// lie among the voxels.
 Interval heights_of_a_row(const Scene& scene) {
-  if (scene.kind == SceneClass::general) return {};
-  std::atomic<bool> steep = false;
-  parallel_for(scene.views(), [&](Index view) {
-    const Pose& pose = scene.poses[view];
-    const Vec3 up = scene.optics == Optics::parallel ? Vec3{} : (scene.rows - 1.0) * pose.v;
-    for (Index column = 0; column < (scene.optics == Optics::parallel ? 1 : scene.columns); ++column) {
-      const Vec3 along = ray_through(pose, scene.optics, 0, static_cast<double>(column)).along;
-      if (major_axis(along) == 2 || major_axis(along + up) == 2) steep = true;
-    }
-  });
-  if (steep) return {};
+  if (!steps_level(scene)) return {};
   Interval heights;
   for (const Pose& pose : scene.poses) {
     const Interval depths = depths_of(scene, pose);

@@ -89,7 +89,13 @@ class Corrector {
   }
 
   ViewStream stream(Region region, std::shared_ptr<RepairCount> count = {}) const {
-    return {images_, {normalise_stage(stored_, options_.layout, region, calibration_, std::move(count))}};
+    ViewStream stream{images_, {}};
+    // Normalising has fast loops for the two commonest types.
+    const DType stored = images_->dtype();
+    if (stored != DType::float32 && (stored != DType::uint16 || !calibration_.logarithm))
+      stream.stages.push_back(conversion_stage(stored_));
+    stream.stages.push_back(normalise_stage(stored_, options_.layout, region, calibration_, std::move(count)));
+    return stream;
   }
 
  private:

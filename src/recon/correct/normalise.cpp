@@ -68,10 +68,8 @@ class NormaliseRun final : public StageRun {
       map_either(AnyType{}, double{});
     else if (stored.dtype == DType::float32)
       map_either(float{}, float{});
-    else if (stored.dtype == DType::uint16 && logarithm_)
-      map(std::uint16_t{}, float{}, std::true_type{});
     else
-      map_either(AnyType{}, float{});
+      map(std::uint16_t{}, float{}, std::true_type{});
   }
 
   Layout layout_;

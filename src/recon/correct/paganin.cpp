@@ -38,7 +38,7 @@ class PaganinStage final : public Stage {
                         Queue& on, Range block, ConstArrayView in, ArrayView out) {
         for (const Range some : split({0, block.size()}, buffer.shape[0])) {
           const ArrayView padded = buffer.part(0, {0, some.size()}), result = out.part(0, some);
-          on.map(padded.shape, PadTransmission<T>{in.part(0, some), padded});
+          on.map(runs_of(padded), PadTransmission<T>{in.part(0, some), padded});
           filter->run(on, padded);
           on.map(result.shape, TakeLogarithm<T>{padded.part(1, rows), result});
         }

@@ -27,7 +27,7 @@ class BinStage final : public Stage {
   template <class T, bool Transmission>
   std::unique_ptr<StageRun> run() const {
     return run_of([rows = rows_, columns = columns_](Queue& queue, Range, ConstArrayView in, ArrayView out) {
-      queue.map(out.shape, BinPixels<T, Transmission>{in, out, rows, columns});
+      queue.map(runs_of(out), BinPixels<T, Transmission>{in, out, rows, columns});
     });
   }
 
@@ -49,7 +49,7 @@ class BadPixelStage final : public Stage {
     const Index first_row = rows.begin - rows_needed(rows).begin;
     return with_real(dtype, [&]<class T>(T) {
       return run_of([=](Queue& queue, Range, ConstArrayView in, ArrayView out) {
-        queue.map(out.shape, ReplaceOutliers<T>{in, out, first_row, static_cast<T>(spreads), static_cast<T>(least)});
+        queue.map(runs_of(out), ReplaceOutliers<T>{in, out, first_row, static_cast<T>(spreads), static_cast<T>(least)});
       });
     });
   }

@@ -20,7 +20,7 @@ class RingStage final : public Stage {
     return with_real(dtype, [&]<class T>(T) {
       return run_of(
           [offsets = upload(queue, offsets_.part(1, rows))](Queue& on, Range, ConstArrayView in, ArrayView out) {
-            on.map(out.shape, RemoveStripes<T>{in, offsets, out});
+            on.map(runs_of(out), RemoveStripes<T>{in, offsets, out});
           });
     });
   }
@@ -29,17 +29,23 @@ class RingStage final : public Stage {
   Array offsets_;
 };
 
+/// For a parabola. It needs a wider window than a line does, but objects on a small detector bend too soon for that.
+Index margin_for(int reach, Index columns) { return std::min<Index>(3 * reach, reach * columns / 48); }
+
 void find_offsets(const ViewStream& input, Range rows, Index groups, int reach, ArrayView offsets,
                   const Execution& execution) {
+  const Index columns = offsets.shape[2];
   const auto owner = device_for(input, execution).queue();
-  const Array stripes = owner->allocate({groups, rows.size(), offsets.shape[2]}, DType::float32);
+  const Array stripes = owner->allocate({groups, rows.size(), columns}, DType::float32);
   const Array roughness = owner->allocate({groups, 1, rows.size()}, DType::float32);
+  const Array even = owner->allocate({1, rows.size(), columns + 2 * margin_for(reach, columns)}, DType::float32);
   const Array settled = owner->allocate(offsets.shape, DType::float32);
   owner->finish();
   const auto find_stripes = [&](Queue& queue, Index group, ConstArrayView mean) {
     float* of_rows = roughness.as<float>() + group * rows.size();
     queue.map({1, rows.size(), 1}, RowRoughness{mean, of_rows});
-    queue.map(mean.shape, FindStripes{mean, of_rows, stripes.part(0, {group, group + 1}), reach});
+    queue.map(even.shape, RemoveSpikes{mean, of_rows, even, reach});
+    queue.map(runs_of(settled), FindStripes{mean, even, of_rows, stripes.part(0, {group, group + 1})});
   };
   for_each_mean(input, rows, groups, find_stripes, execution);
   owner->map(offsets.shape, SettleStripes{stripes, roughness, settled});
@@ -51,9 +57,10 @@ void find_offsets(const ViewStream& input, Range rows, Index groups, int reach, 
 std::shared_ptr<Stage> ring_stage(const ViewStream& input, double strength, const Execution& execution) {
   const auto [views, rows, columns] = input.shape();
   const Index groups = std::min<Index>(views, SettleStripes::most_groups);
-  const int reach = static_cast<int>(std::clamp<double>(std::round(6 * strength), 1, FindStripes::most_reach));
+  const int reach = static_cast<int>(std::clamp<double>(std::round(6 * strength), 1, RemoveSpikes::most_reach));
   Array offsets({1, rows, columns});
-  const Index row_bytes = columns * (bytes_per_mean_pixel + (groups + 1) * size_of(DType::float32));
+  const Index row_bytes = columns * bytes_per_mean_pixel +
+                          ((groups + 2) * columns + 2 * margin_for(reach, columns)) * size_of(DType::float32);
   for_each_band(input, row_bytes, execution, [&](Range band, const Execution& rest) {
     find_offsets(input, band, groups, reach, offsets.part(1, band), rest);
   });

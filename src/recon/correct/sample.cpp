@@ -81,7 +81,7 @@ void for_each_mean(const ViewStream& stream, Range rows, Index groups, const Mea
   const auto add = [&](Queue& queue, Range views, ConstArrayView block) {
     for (Index view = views.begin; view < views.end;) {
       const Index group_end = (group + 1) * count / groups, end = std::min(group_end, views.end);
-      queue.map(image, AddImages{block.part(0, {view - views.begin, end - views.begin}), totals});
+      queue.map(runs_of(mean), AddImages{block.part(0, {view - views.begin, end - views.begin}), totals});
       view = end;
       if (end < group_end) break;
       queue.map(image, TakeMean{totals, mean});

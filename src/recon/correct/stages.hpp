@@ -45,7 +45,8 @@ class RepairCount {
   mutable std::vector<Index> by_row_;
 };
 
-/// Stored images to the line integrals of a region. `count` may be null.
+/// Stored images to the line integrals of a region. `count` may be null. The images are of the working type, or
+/// float32, or uint16 if they are counts or transmissions.
 std::shared_ptr<Stage> normalise_stage(ImageShape stored, const Layout& layout, Region region, Calibration calibration,
                                        std::shared_ptr<RepairCount> count);
 
