@@ -68,22 +68,21 @@ struct alignas(64) Poses {
 
 class ColumnBackprojection final : public Backprojection {
  public:
-  ColumnBackprojection(const Scene& scene, Index views, Index scratch_bytes)
+  ColumnBackprojection(const Scene& scene, const Match& match, Index views, Index scratch_bytes)
       : scene_(scene),
-        in_step_(slices_lie_on_rows(scene)),
-        lines_(scene.rows, scene.columns, std::min(views, views_per_pass), scratch_bytes) {}
+        lines_(match, std::min(views, views_per_pass), scratch_bytes),
+        sums_(Tile::tiling(scene.volume), Tile::elements) {}
 
   void run(Queue& /*queue*/, ConstArrayView projections, Range views, ArrayView volume, Write write) override {
-    const Tiling tiling = Tile::tiling(scene_.volume);
     in_passes(views.size(), lines_.capacity(), write, [&](Range part, Write pass_write) {
       lines_.pack(projections.part(0, part));
       const auto poses = std::span<const Pose>(scene_.poses).subspan(views.begin + part.begin, part.size());
-      tiles_.parallel_for(tiling.tiles(), [&](Index task, float* scratch) {
-        const Tile tile(tiling[task], scratch);
-        for (Index first = 0; first < part.size(); first += Batch::size)
-          add_views(tile, Poses(poses, first, tile.box, scene_.columns * lines_.pitch),
-                    std::min<Index>(Batch::size, part.size() - first));
-        tile.write_to(volume, pass_write);
+      sums_.run(part.size(), volume, pass_write, [&](const Box& box, Range some, float* scratch) {
+        const Tile tile(box, scratch);
+        for (Index first = some.begin; first < some.end; first += Batch::size)
+          add_views(tile, Poses(poses, first, box, scene_.columns * lines_.pitch),
+                    std::min<Index>(Batch::size, some.end - first));
+        return tile;
       });
     });
   }
@@ -95,23 +94,21 @@ class ColumnBackprojection final : public Backprojection {
     for (Index y = 0; y < ys.size(); ++y)
       for (Index x = 0; x < xs.size(); ++x) {
         poses.land(scene_, x, y, lines_.pitch, batch);
-        gather(batch, count, lines_, in_step_, tile.line(ys.begin + y, xs.begin + x), slices.size());
+        gather(batch, count, lines_, tile.line(ys.begin + y, xs.begin + x), slices);
       }
   }
 
   Scene scene_;
-  bool in_step_;
   Lines lines_;
-  PerWorker<float> tiles_{Tile::elements};
+  ViewSums<float> sums_;
 };
 
 class ColumnBackprojectionAdjoint final : public Projection {
  public:
-  ColumnBackprojectionAdjoint(const Scene& scene, Index scratch_bytes)
+  ColumnBackprojectionAdjoint(const Scene& scene, const Match& match, Index scratch_bytes)
       : scene_(scene),
-        in_step_(slices_lie_on_rows(scene)),
         pitch_(16 * std::min<Index>({5, ceil_div(scene.rows, 16) | 1, 3072 / scene.columns | 1})),
-        lines_(scene.volume[0], scene.volume[2], scene.volume[1], scratch_bytes) {}
+        lines_(match, scene, scratch_bytes) {}
 
   void run(Queue& /*queue*/, ConstArrayView volume, Range views, ArrayView projections, Write write) override {
     const Tiling tiling{{views.size(), scene_.rows, 1}, {Batch::size, pitch_, 1}};
@@ -143,20 +140,19 @@ class ColumnBackprojectionAdjoint final : public Projection {
       for (Index y = box[1].begin; y < box[1].end; ++y)
         for (Index x = box[2].begin; x < box[2].end; ++x) {
           poses.land(scene_, x, y, pitch_, batch);
-          for (int k = 0; k < Batch::size; k += wide_lanes) {
+          for (int k = 0; k < Batch::size && !lines_.shift; k += wide_lanes) {
             const Doubles z_per_row = wide(1) / load(batch.step + k);
             store((wide(rows.begin) - load(batch.start + k)) * z_per_row, batch.start + k);
             store(z_per_row, batch.step + k);
           }
-          scatter(batch, std::ssize(views), lines_.line(y, x), lines_.length, in_step_, sums, rows.size());
+          scatter(batch, std::ssize(views), lines_, lines_.line(y, x), sums, rows);
         }
     }
   }
 
   Scene scene_;
-  bool in_step_;
-  Index pitch_;  // A task's rows: an odd number of cache lines, and 3 MB of sums at most unless the detector is very
-                 // wide.
+  /// A task's rows: an odd number of cache lines, and 3 MB of sums at most unless the detector is very wide.
+  Index pitch_;
   Lines lines_;
   PerWorker<float> sums_{Batch::size * view_size()};
 };
@@ -164,23 +160,14 @@ class ColumnBackprojectionAdjoint final : public Projection {
 }  // namespace
 
 std::unique_ptr<Projection> plan_column_backprojection_adjoint(const Scene& scene, Index scratch_bytes) {
-  if (scene.kind == SceneClass::general || !Lines::can_hold(scene.volume[0], scene.volume[2])) return nullptr;
-  for (const Pose& pose : scene.poses) {
-    const Interval depths = depths_of(scene, pose);
-    if (!can_scatter({depths.low / std::abs(pose.to_b.z), depths.high / std::abs(pose.to_b.z)})) return nullptr;
-  }
-  return std::make_unique<ColumnBackprojectionAdjoint>(scene, scratch_bytes);
+  const auto match = Match::of(scene, Match::Reads::slices, Match::By::scattering);
+  return match ? std::make_unique<ColumnBackprojectionAdjoint>(scene, *match, scratch_bytes) : nullptr;
 }
 
 std::unique_ptr<Backprojection> plan_column_backprojection(const Scene& scene, Index views, Index scratch_bytes) {
-  if (scene.kind == SceneClass::general || scene.volume[0] < shortest_line ||
-      !Lines::can_hold(scene.rows, scene.columns))
-    return nullptr;
-  for (const Pose& pose : scene.poses) {
-    const double nearest = depths_of(scene, pose).low;
-    if (nearest <= 0 || window_for(std::abs(pose.to_b.z) / nearest, 2) > widest_window) return nullptr;
-  }
-  return std::make_unique<ColumnBackprojection>(scene, views, scratch_bytes);
+  if (scene.volume[0] < shortest_line) return nullptr;
+  const auto match = Match::of(scene, Match::Reads::rows, Match::By::gathering);
+  return match ? std::make_unique<ColumnBackprojection>(scene, *match, views, scratch_bytes) : nullptr;
 }
 
 }  // namespace voxray::cpu::HWY_NAMESPACE

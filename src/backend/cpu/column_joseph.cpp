@@ -55,33 +55,18 @@ struct Sheet {
   }
 };
 
-/// Bounds on |z_per_row| in the volume. They are empty if the scene's rays do not form such sheets, or the source may
-/// lie among the voxels.
-Interval heights_of_a_row(const Scene& scene) {
-  if (!steps_level(scene)) return {};
-  Interval heights;
-  for (const Pose& pose : scene.poses) {
-    const Interval depths = depths_of(scene, pose);
-    if (depths.low <= 0) return {};
-    heights.include(depths.low / std::abs(pose.to_b.z));
-    heights.include(depths.high / std::abs(pose.to_b.z));
-  }
-  return heights;
-}
-
 class ColumnJoseph final : public Projection {
-  static constexpr Index task_views = 4, task_columns = 32, pitch = Tile::pitch;
+  static constexpr Index most_views = 4, task_columns = 32, pitch = Tile::pitch;
 
  public:
-  ColumnJoseph(const Scene& scene, Index scratch_bytes)
-      : scene_(scene),
-        in_step_(slices_lie_on_rows(scene)),
-        lines_(scene.volume[0], scene.volume[2], scene.volume[1], scratch_bytes) {}
+  ColumnJoseph(const Scene& scene, const Match& match, Index scratch_bytes)
+      : scene_(scene), lines_(match, scene, scratch_bytes) {}
 
   void run(Queue& /*queue*/, ConstArrayView volume, Range views, ArrayView projections, Write write) override {
     // Neighbouring tasks differ in their views alone, and so read much the same voxels.
-    const Tiling tiling{{scene_.rows, scene_.columns, views.size()},
-                        {Tile::tiling({scene_.rows, 1, 1}).size[0], task_columns, task_views}};
+    Tiling tiling{{scene_.rows, scene_.columns, views.size()},
+                  {Tile::tiling({scene_.rows, 1, 1}).size[0], task_columns, 1}};
+    tiling.size[2] = std::clamp<Index>(tiling.tiles() / 4 / thread_count(), 1, most_views);
     std::swap(volume.shape[0], volume.shape[1]);
     std::swap(volume.strides[0], volume.strides[1]);
     in_passes(scene_.volume[1], lines_.capacity(), write, [&](Range ys, Write pass_write) {
@@ -97,7 +82,7 @@ class ColumnJoseph final : public Projection {
                Write write) const {
     const auto [rows, columns, views] = box;
     const Index count = views.size() * columns.size();
-    std::array<Sheet, task_views * task_columns> sheets;
+    std::array<Sheet, most_views * task_columns> sheets;
     for (Index n = 0; n < count; ++n) {
       sheets[n] = Sheet(poses[views.begin + n / columns.size()], scene_.optics, columns.begin + n % columns.size());
       std::fill_n(sums + n * pitch, round_up(rows.size(), lanes), 0.0F);
@@ -129,42 +114,40 @@ class ColumnJoseph final : public Projection {
       batch.set_pairs(k, sheet.side(plane) - wide(sides.begin), wide(1), sides.size(),
                       (plane - wide(planes.begin)) * wide(along), across);
     }
-    gather(batch, std::min<Index>(Batch::size, planes.end - first), lines_, in_step_, sums, rows.size());
+    gather(batch, std::min<Index>(Batch::size, planes.end - first), lines_, sums, rows);
   }
 
   Scene scene_;
-  bool in_step_;
   Lines lines_;
-  PerWorker<float> sums_{task_views * task_columns * pitch};
+  PerWorker<float> sums_{most_views * task_columns * pitch};
 };
 
 class ColumnJosephAdjoint final : public Backprojection {
  public:
-  ColumnJosephAdjoint(const Scene& scene, Index views, Index scratch_bytes)
+  ColumnJosephAdjoint(const Scene& scene, const Match& match, Index views, Index scratch_bytes)
       : scene_(scene),
-        in_step_(slices_lie_on_rows(scene)),
-        lines_(scene.rows, scene.columns,
+        lines_(match,
                std::min({views, views_per_pass, scratch_bytes / 4 / static_cast<Index>(scene.columns * sizeof(Sheet))}),
                scratch_bytes / 4 * 3),
-        sheets_(lines_.capacity() * scene.columns) {}
+        sheets_(lines_.capacity() * scene.columns),
+        sums_(Tile::tiling(scene.volume), Tile::elements) {}
 
   void run(Queue& /*queue*/, ConstArrayView projections, Range views, ArrayView volume, Write write) override {
-    const Tiling tiling = Tile::tiling(scene_.volume);
     in_passes(views.size(), lines_.capacity(), write, [&](Range part, Write pass_write) {
       const Pose* poses = scene_.poses.data() + views.begin + part.begin;
       lines_.pack(projections.part(0, part), [&](Index view, Index column) {
         Sheet& sheet = sheets_[view * scene_.columns + column] = Sheet(poses[view], scene_.optics, column);
         sheet.weigh(lines_.line(view, column), {0, scene_.rows}, scene_.voxel);
       });
-      tiles_.parallel_for(tiling.tiles(), [&](Index task, float* scratch) {
-        const Tile tile(tiling[task], scratch);
-        for (Index view = 0; view < part.size(); ++view) {
+      sums_.run(part.size(), volume, pass_write, [&](const Box& box, Range some, float* scratch) {
+        const Tile tile(box, scratch);
+        for (Index view = some.begin; view < some.end; ++view) {
           const Range columns =
               plain::pixels_in(footprint(poses[view], scene_.optics, tile.box).columns, scene_.columns);
           for (Index column = columns.begin; column < columns.end; ++column)
             add_column(tile, sheets_[view * scene_.columns + column], lines_.line(view, column));
         }
-        tile.write_to(volume, pass_write);
+        return tile;
       });
     });
   }
@@ -177,37 +160,35 @@ class ColumnJosephAdjoint final : public Backprojection {
     Batch batch;
     batch.to_second = strides[1 - sheet.axis];
     for (int k = 0; k < Batch::size; k += wide_lanes) {
-      const Doubles plane = hn::Min(counting_from(planes.begin + k), wide(last)),
-                    step = wide(1) / sheet.z_per_row(plane);
-      store(step, batch.step + k);
-      store((wide(slices.begin) - sheet.z(plane)) * step, batch.start + k);
+      const Doubles plane = hn::Min(counting_from(planes.begin + k), wide(last));
       batch.set_pairs(k, sheet.side(plane) - wide(sides.begin), wide(1), sides.size(), counting_from(k) * wide(along),
                       across);
+      if (lines_.shift) continue;
+      const Doubles step = wide(1) / sheet.z_per_row(plane);
+      store(step, batch.step + k);
+      store((wide(slices.begin) - sheet.z(plane)) * step, batch.start + k);
     }
-    scatter(batch, planes.size(), line, lines_.length, in_step_, tile.sums, slices.size());
+    scatter(batch, planes.size(), lines_, line, tile.sums, slices);
   }
 
   Scene scene_;
-  bool in_step_;
   Lines lines_;
   std::vector<Sheet> sheets_;
-  PerWorker<float> tiles_{Tile::elements};
+  ViewSums<float> sums_;
 };
 
 }  // namespace
 
 std::unique_ptr<Projection> plan_column_joseph(const Scene& scene, Index scratch_bytes) {
-  if (scene.rows < shortest_line || !Lines::can_hold(scene.volume[0], scene.volume[2])) return nullptr;
-  const Interval heights = heights_of_a_row(scene);
-  if (heights.low > heights.high || window_for(heights.high, 2) > widest_window) return nullptr;
-  return std::make_unique<ColumnJoseph>(scene, scratch_bytes);
+  if (scene.rows < shortest_line || !steps_level(scene)) return nullptr;
+  const auto match = Match::of(scene, Match::Reads::slices, Match::By::gathering);
+  return match ? std::make_unique<ColumnJoseph>(scene, *match, scratch_bytes) : nullptr;
 }
 
 std::unique_ptr<Backprojection> plan_column_joseph_adjoint(const Scene& scene, Index views, Index scratch_bytes) {
-  if (scene.volume[0] < shortest_line || !Lines::can_hold(scene.rows, scene.columns)) return nullptr;
-  const Interval heights = heights_of_a_row(scene);
-  if (heights.low > heights.high || !can_scatter({1 / heights.high, 1 / heights.low})) return nullptr;
-  return std::make_unique<ColumnJosephAdjoint>(scene, views, scratch_bytes);
+  if (scene.volume[0] < shortest_line || !steps_level(scene)) return nullptr;
+  const auto match = Match::of(scene, Match::Reads::rows, Match::By::scattering);
+  return match ? std::make_unique<ColumnJosephAdjoint>(scene, *match, views, scratch_bytes) : nullptr;
 }
 
 }  // namespace voxray::cpu::HWY_NAMESPACE

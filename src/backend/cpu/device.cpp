@@ -10,7 +10,6 @@
 #include "backend/cpu/elementwise.hpp"
 #include "backend/cpu/plans.hpp"
 #include "backend/devices.hpp"
-#include "backend/plain_plans.hpp"
 #include "core/fail.hpp"
 #include "core/machine.hpp"
 #include "core/math.hpp"
@@ -52,27 +51,12 @@ class CpuQueue final : public Queue {
 
   std::unique_ptr<Projection> projection(const Scene& scene, Sampling sampling, DType dtype,
                                          Index scratch_bytes) override {
-    std::unique_ptr<Projection> plan;
-    if (sampling.kind == Sampling::Kind::voxel_driven) {
-      if (dtype == DType::float32) plan = cpu::column_backprojection_adjoint(scene, scratch_bytes);
-      return plan ? std::move(plan) : plain_projection(*this, scene, sampling, dtype, scratch_bytes);
-    }
-    if (dtype == DType::float32 && sampling.kind == Sampling::Kind::joseph)
-      plan = cpu::column_joseph(scene, scratch_bytes);
-    return plan ? std::move(plan) : cpu::ray_projection(scene, sampling, dtype);
+    return cpu::projection(*this, scene, sampling, dtype, scratch_bytes);
   }
 
   std::unique_ptr<Backprojection> backprojection(const Scene& scene, Sampling sampling, DType dtype, Index views,
                                                  Index scratch_bytes) override {
-    std::unique_ptr<Backprojection> plan;
-    if (sampling.kind != Sampling::Kind::voxel_driven) {
-      if (dtype == DType::float32 && sampling.kind == Sampling::Kind::joseph)
-        plan = cpu::column_joseph_adjoint(scene, views, scratch_bytes);
-      return plan ? std::move(plan) : cpu::ray_adjoint(scene, sampling, dtype);
-    }
-    if (dtype == DType::float32) plan = cpu::column_backprojection(scene, views, scratch_bytes);
-    if (!plan) plan = cpu::row_backprojection(scene, dtype, views, scratch_bytes);
-    return plan ? std::move(plan) : plain_backprojection(*this, scene, sampling, dtype);
+    return cpu::backprojection(*this, scene, sampling, dtype, views, scratch_bytes);
   }
 
   std::shared_ptr<Event> record() override { return past_; }

@@ -11,6 +11,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <optional>
 
 #include "backend/common/span.hpp"
 #include "backend/cpu/simd-inl.hpp"
@@ -20,31 +21,89 @@
 HWY_BEFORE_NAMESPACE();
 namespace voxray::cpu::HWY_NAMESPACE {
 
-inline constexpr int widest_window = 4 * lanes;
-
-/// With fewer slices or rows than this, vectors along z are too empty.
-inline constexpr Index shortest_line = 4;
+inline constexpr int widest_window = 8 * lanes;
 
 /// How many values a window must hold for a vector of samples `step` apart, each of which reads `taps` values.
 HWY_INLINE double window_for(double step, double taps) { return (lanes - 1) * step + taps; }
+
+/// The same for a transpose, in which an element takes all values within one step of it.
+HWY_INLINE int taps_for(double step) { return static_cast<int>(std::ceil(2 * step)); }
+
+/// The range of depths of the points within one voxel of the volume. It starts at or below zero if the source may be
+/// among them.
+inline Interval depths_of(const Scene& scene, const Pose& pose) {
+  if (scene.optics == Optics::parallel) return {1, 1};
+  Interval depths;
+  for (const double x : {-1.0, static_cast<double>(scene.volume[2])})
+    for (const double y : {-1.0, static_cast<double>(scene.volume[1])}) {
+      depths.include(dot(pose.to_d, Vec3{x, y, 0} - pose.origin));
+      depths.include(spot_of(pose, scene.optics, {x, y, 0}).depth);
+    }
+  return depths;
+}
+
+/// How the lines that a plan writes lie on those that it reads, which are columns of `rows` or lines of `slices`.
+struct Match {
+  enum class Reads { rows, slices };
+  enum class By { gathering, scattering };
+
+  Index length, columns;  ///< Of the lines that are read, and how many an image or a plane has.
+  Index window;           ///< The most values that a vector reads.
+  /// Where slices lie on rows, element i lies on element i + shift. Heights are then never looked at.
+  std::optional<Index> shift;
+
+  /// None if the scene is beyond these loops.
+  static std::optional<Match> of(const Scene& scene, Reads reads, By by) {
+    if (scene.kind == SceneClass::general) return {};
+    const bool rows = reads == Reads::rows;
+    Match match{rows ? scene.rows : scene.volume[0], rows ? scene.columns : scene.volume[2], lanes};
+    if ((match.length + widest_window + 32) * match.columns >= INT32_MAX) return {};
+    Interval steps;
+    for (const Pose& pose : scene.poses) {
+      const Interval depths = depths_of(scene, pose);
+      if (depths.low <= 0) return {};
+      for (const double depth : {depths.low, depths.high})
+        steps.include(rows ? std::abs(pose.to_b.z) / depth : depth / std::abs(pose.to_b.z));
+    }
+    if (slices_lie_on_rows(scene)) {
+      match.shift = (rows ? 1 : -1) * std::lround(spot_of(scene.poses.front(), scene.optics, {}).row);
+      return match;
+    }
+    // With very short steps, a float could not place a scattered sum finely enough on the line.
+    const double longest = 1.001 * steps.high;
+    if (!(longest < widest_window) || (by == By::scattering && steps.low < 1.0 / 16)) return {};
+    const double window = window_for(longest, by == By::gathering ? 2 : taps_for(longest) + 1);
+    if (window > widest_window) return {};
+    match.window = lanes * std::max(2U, std::bit_ceil(static_cast<unsigned>(std::ceil(window / lanes))));
+    return match;
+  }
+};
 
 /// The columns of some images, each stored contiguously, with a window's width of zeros between them.
 class Lines {
  public:
   /// For as many images as fit in `bytes` and in 32-bit offsets, from one up to `most`.
-  Lines(Index rows, Index columns, Index most, Index bytes)
-      : length(rows),
-        pitch(pitch_for(rows)),
-        columns_(columns),
-        capacity_(std::max<Index>(std::min(std::min<Index>(bytes / 4, INT32_MAX) / (columns * pitch), most), 1)),
-        memory_({1, 1, widest_window + capacity_ * columns * pitch}) {
-    std::fill_n(memory_.as<float>(), widest_window, 0.0F);
+  Lines(const Match& match, Index most, Index bytes)
+      : length(match.length),
+        gap(round_up(match.window, 16)),
+        pitch(16 * (ceil_div(length + gap, 16) | 1)),
+        shift(match.shift),
+        columns_(match.columns),
+        capacity_(std::max<Index>(std::min(std::min<Index>(bytes / 4, INT32_MAX) / (columns_ * pitch), most), 1)),
+        memory_({1, 1, gap + capacity_ * columns_ * pitch}) {
+    std::fill_n(memory_.as<float>(), gap, 0.0F);
   }
 
-  static bool can_hold(Index rows, Index columns) { return pitch_for(rows) * columns < INT32_MAX; }
+  /// For the planes of a volume. With few views, fresh memory for them all would cost more than further passes do.
+  Lines(const Match& match, const Scene& scene, Index bytes)
+      : Lines(match,
+              std::min(scene.volume[1], std::max<Index>(64, round_up(4 * scene.views() * scene.rows * scene.columns /
+                                                                         (scene.volume[0] * scene.volume[2]),
+                                                                     16))),
+              bytes) {}
 
   Index capacity() const { return capacity_; }
-  float* data() const { return static_cast<float*>(memory_.data) + widest_window; }
+  float* data() const { return static_cast<float*>(memory_.data) + gap; }
   float* line(Index image, Index column) const { return data() + (image * columns_ + column) * pitch; }
 
   /// Then calls `finish(image, column)` on each line, while it is in the cache.
@@ -66,12 +125,16 @@ class Lines {
     pack(images, [](Index /*image*/, Index /*column*/) {});
   }
 
-  const Index length, pitch;
+  /// Of `count` elements from `first` on, the whole vectors that meet the lines in step.
+  HWY_INLINE Range in_step_with(Index first, Index count) const {
+    return {std::max<Index>(0, -first - *shift) / lanes * lanes, std::min(count, length - first - *shift)};
+  }
+
+  const Index length, gap;
+  const Index pitch;  ///< An odd number of cache lines, which spreads neighbours over the cache's sets.
+  const std::optional<Index> shift;
 
  private:
-  /// An odd number of cache lines, which spreads neighbours over the cache's sets.
-  static Index pitch_for(Index rows) { return 16 * (ceil_div(rows + widest_window, 16) | 1); }
-
   Index columns_, capacity_;
   Array memory_;
 };
@@ -95,6 +158,13 @@ struct alignas(64) Batch {
     store(hn::MulAdd(left, wide(stride), first), offset + k);
   }
 
+  /// Sets `begin` and `end`, for lines in step.
+  HWY_INLINE void trim(int count) {
+    std::uint32_t needed = 0;
+    for (int k = 0; k < size; ++k) needed |= static_cast<std::uint32_t>(has_weight(k, count)) << k;
+    keep(needed);
+  }
+
   /// Sets `begin` and `end`, for `written` elements that read lines of `length`, and returns the largest step.
   HWY_INLINE float trim(int count, Index written, Index length) {
     std::uint32_t needed = 0;
@@ -102,13 +172,20 @@ struct alignas(64) Batch {
     for (int k = 0; k < size; ++k) {
       const double reach = std::abs(step[k]) * (0.5 * written + 1) + 0.5 * length + 1;
       const bool meets = std::abs(start[k] + 0.5 * written * step[k] - 0.5 * length) < reach;
-      const int need = (k < count) & meets & (first_weight[k] + second_weight[k] != 0);
+      const int need = has_weight(k, count) & meets;
       needed |= static_cast<std::uint32_t>(need) << k;
       largest = std::max(largest, std::bit_cast<std::int32_t>(static_cast<float>(std::abs(step[k]))) & -need);
     }
+    keep(needed);
+    return std::bit_cast<float>(largest);
+  }
+
+ private:
+  HWY_INLINE int has_weight(int k, int count) const { return (k < count) & (first_weight[k] + second_weight[k] != 0); }
+
+  HWY_INLINE void keep(std::uint32_t needed) {
     end = std::bit_width(needed);
     begin = std::min(std::countr_zero(needed), end);
-    return std::bit_cast<float>(largest);
   }
 };
 
@@ -118,13 +195,13 @@ struct alignas(64) Places {
   float within[Batch::size];
 
   /// With `reach`, samples start one step lower. A window wholly outside its line moves to the zeros beside it.
-  HWY_INLINE Places(const Batch& batch, Index element, Index length, bool reach) {
+  HWY_INLINE Places(const Batch& batch, Index element, const Lines& lines, bool reach) {
     for (int k = 0; k < Batch::size; k += wide_lanes) {
       const Doubles step = load(batch.step + k);
       const Doubles at = hn::MulAdd(wide(element), step, load(batch.start + k)) - (reach ? hn::Abs(step) : wide(0));
       const Doubles first = hn::Floor(hn::MulAdd(hn::Min(step, wide(0)), wide(lanes - 1), at));
       store(at - first, within + k);
-      store(clamp(first, -widest_window, length), window + k);
+      store(clamp(first, -lines.gap, lines.length), window + k);
     }
   }
 };
@@ -136,7 +213,7 @@ void add_samples(const Batch& batch, const Lines& lines, float* sums, Index coun
   const float* const data = lines.data();
   const Index to_second = batch.to_second;
   for (Index i = 0; i < count; i += lanes) {
-    const Places places(batch, i, lines.length, false);
+    const Places places(batch, i, lines, false);
     Floats sum = hn::Zero(floats);
     for (Index k = batch.begin; k < batch.end; ++k) {
       const float* first = data + (batch.offset[k] + places.window[k]);
@@ -150,10 +227,9 @@ void add_samples(const Batch& batch, const Lines& lines, float* sums, Index coun
   }
 }
 
-/// The same where every step is 1 and every start is the whole number `shift`. It writes `vectors` vectors.
+/// The same in step, for `vectors` vectors that lie at `data` on the first line of all.
 template <int vectors>
-HWY_INLINE void add_in_step(const Batch& batch, const Lines& lines, Index shift, float* sums) {
-  const float* const data = lines.data() + std::clamp<Index>(shift, -widest_window, lines.length);
+HWY_INLINE void add_in_step(const Batch& batch, const float* data, float* sums) {
   Floats first_sum[vectors], second_sum[vectors];
   for (int n = 0; n < vectors; ++n) first_sum[n] = second_sum[n] = hn::Zero(floats);
   for (Index k = batch.begin; k < batch.end; ++k) {
@@ -166,35 +242,28 @@ HWY_INLINE void add_in_step(const Batch& batch, const Lines& lines, Index shift,
   for (int n = 0; n < vectors; ++n) store(load(sums + n * lanes) + (first_sum[n] + second_sum[n]), sums + n * lanes);
 }
 
-/// The range of depths of the points within one voxel of the volume. It starts at or below zero if the source may be
-/// among them.
-inline Interval depths_of(const Scene& scene, const Pose& pose) {
-  if (scene.optics == Optics::parallel) return {1, 1};
-  Interval depths;
-  for (const double x : {-1.0, static_cast<double>(scene.volume[2])})
-    for (const double y : {-1.0, static_cast<double>(scene.volume[1])}) {
-      depths.include(dot(pose.to_d, Vec3{x, y, 0} - pose.origin));
-      depths.include(spot_of(pose, scene.optics, {x, y, 0}).depth);
-    }
-  return depths;
-}
-
-/// Adds the samples of the batch's first `members` to `count` sums, which are aligned and have room for whole vectors.
-inline void gather(Batch& batch, int members, const Lines& lines, bool in_step, float* sums, Index count) {
+/// Adds the samples of the batch's first `members` to the sums of `elements`, which are aligned and have room for whole
+/// vectors.
+inline void gather(Batch& batch, int members, const Lines& lines, float* sums, Range elements) {
+  const Index count = elements.size();
+  if (lines.shift) {
+    batch.trim(members);
+    const Index shift = elements.begin + *lines.shift;
+    auto [i, end] = lines.in_step_with(elements.begin, count);
+    for (; i + 3 * lanes < end; i += 4 * lanes) add_in_step<4>(batch, lines.data() + (shift + i), sums + i);
+    for (; i < end; i += lanes) add_in_step<1>(batch, lines.data() + (shift + i), sums + i);
+    return;
+  }
   const double window = window_for(batch.trim(members, count, lines.length), 2);
   if (batch.begin == batch.end) return;
-  if (in_step) {
-    const auto shift = static_cast<Index>(std::rint(batch.start[batch.begin]));
-    Index i = 0;
-    for (; i + 3 * lanes < count; i += 4 * lanes) add_in_step<4>(batch, lines, shift + i, sums + i);
-    for (; i < count; i += lanes) add_in_step<1>(batch, lines, shift + i, sums + i);
-  } else if (window <= lanes) {
+  if (window <= lanes)
     add_samples<1>(batch, lines, sums, count);
-  } else if (window <= 2 * lanes) {
+  else if (window <= 2 * lanes)
     add_samples<2>(batch, lines, sums, count);
-  } else {
+  else if (window <= 4 * lanes)
     add_samples<4>(batch, lines, sums, count);
-  }
+  else
+    add_samples<8>(batch, lines, sums, count);
 }
 
 HWY_INLINE void add_to_pair(const Batch& batch, Index k, Floats values, float* sums) {
@@ -205,14 +274,15 @@ HWY_INLINE void add_to_pair(const Batch& batch, Index k, Floats values, float* s
 
 /// The transpose of `add_samples`. A voxel takes the rows within one step of where it lands, which are `taps` at most.
 template <int vectors, int fixed_taps = 0>
-void spread(const Batch& batch, const float* line, Index length, float* sums, Index count, int taps = fixed_taps) {
+void spread(const Batch& batch, const Lines& lines, const float* line, float* sums, Index count,
+            int taps = fixed_taps) {
   alignas(64) float steps[Batch::size], heights[Batch::size];
   for (int k = 0; k < Batch::size; ++k) {
     steps[k] = static_cast<float>(batch.step[k]);
     heights[k] = 1 / std::abs(steps[k]);
   }
   for (Index i = 0; i < count; i += lanes) {
-    const Places places(batch, i, length, true);
+    const Places places(batch, i, lines, true);
     for (Index k = batch.begin; k < batch.end; ++k) {
       const auto window = Window<vectors>::at(line + places.window[k]);
       const Floats edge = hn::MulAdd(hn::Iota(floats, 0), all(steps[k]), all(places.within[k]));
@@ -229,35 +299,33 @@ void spread(const Batch& batch, const float* line, Index length, float* sums, In
   }
 }
 
-/// Whether `scatter` takes these steps. With shorter ones, a float could not place a sum finely enough on the line.
-inline bool can_scatter(Interval steps) {
-  const double longest = 1.001 * steps.high;
-  return steps.low >= 1.0 / 16 && window_for(longest, std::ceil(2 * longest) + 1) <= widest_window;
-}
-
-/// The transpose of `gather`: adds one of some Lines to `count` sums in each member's pair of lines.
-HWY_INLINE void scatter(Batch& batch, int members, const float* line, Index length, bool in_step, float* sums,
-                        Index count) {
-  const double step = batch.trim(members, count, length);
-  if (batch.begin == batch.end) return;
-  if (in_step) {
-    const auto shift = static_cast<Index>(std::rint(batch.start[batch.begin]));
-    for (Index i = 0; i < count; i += lanes) {
-      const Floats values = hn::LoadU(floats, line + std::clamp<Index>(shift + i, -lanes, length));
+/// The transpose of `gather`: adds one of the `lines` to the sums of `elements` in each member's pair of lines.
+HWY_INLINE void scatter(Batch& batch, int members, const Lines& lines, const float* line, float* sums, Range elements) {
+  const Index count = elements.size();
+  if (lines.shift) {
+    batch.trim(members);
+    for (auto [i, end] = lines.in_step_with(elements.begin, count); i < end; i += lanes) {
+      const Floats values = hn::LoadU(floats, line + (elements.begin + *lines.shift + i));
       for (Index k = batch.begin; k < batch.end; ++k) add_to_pair(batch, k, values, sums + i);
     }
     return;
   }
-  const int taps = static_cast<int>(std::ceil(2 * step));
+  const double step = batch.trim(members, count, lines.length);
+  if (batch.begin == batch.end) return;
+  const int taps = taps_for(step);
   const double window = window_for(step, taps + 1);
   if (window <= lanes && taps <= 2)
-    spread<1, 2>(batch, line, length, sums, count);
+    spread<1, 2>(batch, lines, line, sums, count);
   else if (window <= 2 * lanes && taps <= 2)
-    spread<2, 2>(batch, line, length, sums, count);
+    spread<2, 2>(batch, lines, line, sums, count);
   else if (window <= 2 * lanes && taps == 3)
-    spread<2, 3>(batch, line, length, sums, count);
+    spread<2, 3>(batch, lines, line, sums, count);
+  else if (window <= 2 * lanes)
+    spread<2>(batch, lines, line, sums, count, taps);
+  else if (window <= 4 * lanes)
+    spread<4>(batch, lines, line, sums, count, taps);
   else
-    spread<4>(batch, line, length, sums, count, taps);
+    spread<8>(batch, lines, line, sums, count, taps);
 }
 
 /// A box of the volume whose lines along z are contiguous, for one task to sum into.

@@ -11,6 +11,15 @@ namespace voxray::cpu {
 
 std::unique_ptr<Convolution> convolution(const Shape& shape, DType dtype, std::span<const double> response);
 
+/// The fastest of those below that takes the scene, or else the plain one.
+std::unique_ptr<Projection> projection(Queue& queue, const Scene& scene, Sampling sampling, DType dtype,
+                                       Index scratch_bytes);
+std::unique_ptr<Backprojection> backprojection(Queue& queue, const Scene& scene, Sampling sampling, DType dtype,
+                                               Index views, Index scratch_bytes);
+
+/// With fewer slices or rows than this, vectors along z are too empty.
+inline constexpr Index shortest_line = 4;
+
 // The fastest: for upright scenes of several slices in float, with vectors along z.
 std::unique_ptr<Backprojection> column_backprojection(const Scene& scene, Index views, Index scratch_bytes);
 std::unique_ptr<Projection> column_backprojection_adjoint(const Scene& scene, Index scratch_bytes);

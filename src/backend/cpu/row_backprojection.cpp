@@ -86,27 +86,40 @@ struct DetectorAxis {
 };
 
 template <class T>
+struct BoxSums {
+  Box box;
+  Span<T> sums;
+
+  void write_to(const Span<T>& volume, Write write) const {
+    for (Index z = 0; z < sums.images; ++z)
+      for (Index y = 0; y < sums.rows; ++y) {
+        T* row = &volume(box[0].begin + z, box[1].begin + y, box[2].begin);
+        for (Index x = 0; x < box[2].size(); ++x) row[x] = sums(z, y, x) + (write == Write::add ? row[x] : 0);
+      }
+  }
+};
+
+template <class T>
 class RowBackprojection final : public Backprojection {
  public:
   RowBackprojection(const Scene& scene, Index views, Index scratch_bytes)
       : scene_(scene),
-        boxes_(boxes_of(scene)),
         pitch_(pitch_for(scene.columns)),
         packed_(
             {std::max<Index>(std::min({views, most_views, scratch_bytes / Index{sizeof(T)} / packed_size(scene)}), 1),
              scene.rows + 2, pitch_},
-            dtype_of<T>()) {}
+            dtype_of<T>()),
+        sums_(boxes_of(scene), narrow * broad * broad) {}
 
   void run(Queue& /*queue*/, ConstArrayView projections, Range views, ArrayView volume, Write write) override {
     in_passes(views.size(), packed_.shape[0], write, [&](Range part, Write pass_write) {
       pack(projections.part(0, part));
-      sums_.parallel_for(boxes_.tiles(), [&](Index task, T* scratch) {
-        const Box box = boxes_[task];
+      sums_.run(part.size(), volume, pass_write, [&](const Box& box, Range some, T* scratch) {
         const Span<T> sums(view_of(scratch, {box[0].size(), box[1].size(), round_up(box[2].size(), narrow)}));
         std::fill_n(scratch, sums.images * sums.image_stride, T{});
-        for (Index n = part.begin; n < part.end; ++n)
+        for (Index n = part.begin + some.begin; n < part.begin + some.end; ++n)
           add_view(scene_.poses[views.begin + n], projections.part(0, {n, n + 1}), n - part.begin, box, sums);
-        write_box(sums, box, volume, pass_write);
+        return BoxSums<T>{box, sums};
       });
     });
   }
@@ -127,14 +140,6 @@ class RowBackprojection final : public Backprojection {
         }
       }
     });
-  }
-
-  static void write_box(const Span<T>& sums, const Box& box, const Span<T>& volume, Write write) {
-    for (Index z = 0; z < sums.images; ++z)
-      for (Index y = 0; y < sums.rows; ++y) {
-        T* row = &volume(box[0].begin + z, box[1].begin + y, box[2].begin);
-        for (Index x = 0; x < box[2].size(); ++x) row[x] = sums(z, y, x) + (write == Write::add ? row[x] : 0);
-      }
   }
 
   void add_view(const Pose& pose, ConstArrayView image, Index packed, const Box& box, const Span<T>& sums) const {
@@ -196,10 +201,9 @@ class RowBackprojection final : public Backprojection {
   }
 
   Scene scene_;
-  Tiling boxes_;
   Index pitch_;
   Array packed_;
-  PerWorker<T> sums_{count(boxes_.size)};
+  ViewSums<T> sums_;
 };
 
 }  // namespace
