@@ -36,8 +36,11 @@ Feed::Feed(Worker& worker, const Source& source, Index block)
 }
 
 std::future<void> Feed::start_loading(Index turn, Range images, Range rows) {
-  // The CPU's work keeps this thread busy, so files need another.
-  const bool apart = worker_.place.is_host() && !worker_.work.input.in_memory;
+  // The CPU's work keeps this thread busy, so files need another. So does queuing a GPU's, unless the block is small.
+  constexpr Index small = 4 << 20;
+  const Stack& input = worker_.work.input;
+  const bool apart = !input.in_memory || (!worker_.place.is_host() && !in_place_ &&
+                                          images.size() * rows.size() * input.row_bytes() > small);
   return std::async(apart ? std::launch::async : std::launch::deferred, [this, images, rows, &to = inlet(turn)] {
     // In place, this only keeps the queue short, so that progress is true and the job can be cancelled.
     if (to.emptied && (worker_.waits || !in_place_)) to.emptied->wait();
@@ -94,14 +97,12 @@ void Feed::run(Range images, Range rows, const std::function<void(Range, ConstAr
   Timings& steps = worker_.place.is_host() ? timings : untimed;
 
   std::future<void> loading = start_loading(turn_, blocks.front(), bands.front());
+  start_stages(bands);
+  if (prepare) prepare();
   for (std::size_t i = 0; i < blocks.size(); ++i) {
     worker_.watch.wait(loading);
     Inlet& from = inlet(turn_++);
     if (i + 1 < blocks.size()) loading = start_loading(turn_, blocks[i + 1], bands.front());
-    if (i == 0) {
-      start_stages(bands);
-      if (prepare) prepare();
-    }
     if (from.filled) queue.wait(*from.filled);
     ConstArrayView block = from.block;
     if (!stages_.empty()) {
