@@ -57,7 +57,8 @@ Index lanes_within(const Budget& budget, Index bytes_each) {
 Index host_budget(const Execution& execution) { return host_budget(execution, 0, no_limit); }
 
 Index memory_at(const Execution& execution, const Device& device) {
-  return device_budget(execution, device, device.place().is_host() ? host_budget(execution) : 0, no_limit);
+  const Index host = device.place().is_host() ? host_budget(execution) : or_no_limit(execution.memory, "memory");
+  return device_budget(execution, device, host, no_limit);
 }
 
 Budget budget_of(const Execution& execution, std::span<Device* const> devices, Index reserved, Index job_bytes) {

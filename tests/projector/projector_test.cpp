@@ -246,10 +246,13 @@ TEST_P(Projectors, ASmallRegionIsAPartOfTheWhole) {
   const Geometry geometry = Geometry::cone(scan(13, {41, 27}));
   const Array y = noise(geometry.shape(), 7);
   for (const ProjectorOptions options : {ProjectorOptions{}, fast})
-    for (const Range slices : {Range{14, 19}, {3, 4}})
-      EXPECT_LT(relative_error(adjoint({geometry, whole.part(0, slices), options}, y, execution()),
-                               adjoint({geometry, whole, options}, y, execution()).part(0, slices)),
-                2e-5);
+    for (const Range slices : {Range{14, 19}, {3, 4}}) {
+      const Projector a(geometry, whole, options), region(geometry, whole.part(0, slices), options);
+      EXPECT_LT(relative_error(adjoint(region, y, execution()), adjoint(a, y, execution()).part(0, slices)), 2e-5);
+      const Array x = constant(whole.shape(), 0), some = noise(region.grid().shape(), 8);
+      copy_array(x.part(0, slices), some);
+      EXPECT_LT(relative_error(forward(region, some, execution()), forward(a, x, execution())), 2e-5);
+    }
 }
 
 TEST_P(Projectors, TheNormIsWhatThePowerMethodTendsTo) {

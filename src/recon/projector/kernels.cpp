@@ -59,15 +59,21 @@ Index Kernels::least_memory(const Pair& pair, DType dtype) {
 
 void Kernels::project(Queue& on, ConstArrayView volume, Range views, ArrayView projections, Watch& watch) {
   if (!projection_) {
-    const Index scratch = std::min(memory_, projection_scratch(volume.shape, dtype_).ample);
-    projection_ = queue_->projection(pair_.scene, pair_.sampling, dtype_, scratch);
+    const Index scratch = std::min(memory_, projection_scratch(pair_.scene.volume, dtype_).ample);
+    projection_ = queue_->projection(on_rows(pair_.scene), pair_.sampling, dtype_, scratch);
+  }
+  const bool stack = volume.shape != pair_.scene.volume;
+  if (!stack) {
+    for (const Range missed : {Range{0, rows_.begin}, {rows_.end, pair_.scene.rows}})
+      fill(on, projections.part(1, missed), 0);
+    projections = projections.part(1, rows_);
   }
   in_runs(on, views, views_per_run_, watch, [&](Range some) {
     const ArrayView part = projections.part(0, {some.begin - views.begin, some.end - views.begin});
-    if (volume.shape == pair_.scene.volume)
-      projection_->run(on, volume, some, part, Write::replace);
-    else
+    if (stack)
       projection_->run_stack(on, volume, some, part, Write::replace);
+    else
+      projection_->run(on, volume, some, part, Write::replace);
   });
 }
 
@@ -97,9 +103,8 @@ void Kernels::plan_backprojection() {
     weighting_ = pair_.weighting->start(*queue_, rows_, block[0], dtype_);
     weighted_ = queue_->allocate(block, dtype_);
   }
-  const Scene scene = part_of(pair_.back_scene, {0, pair_.scene.volume[0]}, rows_);
   const Index scratch = std::min(memory_, backprojection_scratch(block, dtype_).ample);
-  backprojection_ = queue_->backprojection(scene, pair_.back_sampling, dtype_, block[0], scratch);
+  backprojection_ = queue_->backprojection(on_rows(pair_.back_scene), pair_.back_sampling, dtype_, block[0], scratch);
 }
 
 void Kernels::in_runs(Queue& on, Range views, Index most, Watch& watch, const std::function<void(Range)>& run) {

@@ -26,13 +26,14 @@ class Kernels {
   void backproject(Queue& on, ConstArrayView projections, Range views, ArrayView volume, Watch& watch);
 
  private:
+  Scene on_rows(const Scene& scene) const { return part_of(scene, {0, scene.volume[0]}, rows_); }
   void plan_backprojection();
   /// Calls `run` with parts of the views, each after all earlier work of these kernels.
   void in_runs(Queue& on, Range views, Index most, Watch& watch, const std::function<void(Range)>& run);
 
   const Pair& pair_;
   DType dtype_;
-  Range rows_;  ///< Those that the grid reaches, which are all that back-projection reads.
+  Range rows_;  ///< Those that the grid reaches, to which the kernels keep.
   Index memory_, views_per_run_, views_per_block_, most_stacked_;
   std::unique_ptr<Queue> queue_;
   std::unique_ptr<Projection> projection_;
