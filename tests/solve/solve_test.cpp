@@ -94,6 +94,22 @@ TEST_P(Solve, TvHalvesFdksErrorOnTwentyNoisyViews) {
   }
 }
 
+TEST_P(Solve, SubsetsOfAnySizeHoldEachViewOnceAndGainAsManyIterations) {
+  const Projector a(Geometry::cone(scan(203, {1, 21})), Grid({1, 16, 17}, 1.0));
+  const Array y = project_phantom(blob, a.geometry()), start = noise(a.grid().shape(), 1);
+  run(a, y, {.method = Method::sirt, .iterations = 1, .initial = start});
+  const double whole = report.residuals.front();
+  for (const Index subsets : {3, 6, 11, 20, 203}) {
+    run(a, y, {.method = Method::sart, .iterations = 1, .subsets = subsets, .relaxation = 1e-9, .initial = start});
+    EXPECT_NEAR(report.residuals.front() / whole, 1, 1e-5) << subsets;
+    if (subsets > 20) continue;
+    EXPECT_LT(relative_error(run(a, y, {.method = Method::sart, .iterations = 2, .subsets = subsets}),
+                             run(a, y, {.method = Method::sirt, .iterations = 2 * subsets})),
+              0.05)
+        << subsets;
+  }
+}
+
 TEST_P(Solve, NoiseOnGrazingRaysDoesNoHarm) {
   Circular tilted = scan(48, {26, 26}), rolled = scan(48, {10, 26});
   tilted.axis_tilt_deg = 35;

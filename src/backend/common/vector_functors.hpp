@@ -252,25 +252,53 @@ struct Conjugate {
   }
 };
 
-/// A vector at each voxel, which stands between it and the next voxel along each axis; zero where there is none.
+/// The differences from a voxel to the next along each axis; zero where there is none.
+template <class T>
+struct Gradient {
+  struct Parts {
+    T z, y, x;
+  };
+
+  Span<const T> volume;
+  Parts per;  ///< The inverse of the voxel's sides.
+
+  VOXRAY_HD Parts operator()(Index k, Index j, Index i) const {
+    const T here = volume(k, j, i);
+    return {per.z * (volume(k + (k + 1 < volume.images), j, i) - here),
+            per.y * (volume(k, j + (j + 1 < volume.rows), i) - here),
+            per.x * ((i + 1 < volume.columns ? volume(k, j, i + 1) : here) - here)};
+  }
+};
+
+/// TV: the sums of the gradient's length and of the volume's absolute value.
+template <class T>
+struct Variation {
+  Gradient<T> gradient;
+
+  VOXRAY_HD Tally operator()(Index k, Index j, Index i) const {
+    const auto parts = gradient(k, j, i);
+    const double z = parts.z, y = parts.y, x = parts.x;
+    return {std::sqrt(z * z + y * y + x * x), std::fabs(gradient.volume(k, j, i))};
+  }
+};
+
+/// A vector at each voxel, in the places of the gradient's parts.
 template <class T>
 struct Field {
   Span<T> z, y, x;
-  T per_z, per_y, per_x;  ///< The inverse of the voxel's sides.
 };
 
-/// TV: field += step * gradient of the volume, cut back to a radius.
+/// TV: field += step * gradient, cut back to a radius.
 template <class T>
 struct AscendField {
   Field<T> field;
-  Span<const T> volume;
+  Gradient<T> gradient;
   T step, per_radius;
 
   VOXRAY_HD void operator()(Index k, Index j, Index i) const {
-    const T here = volume(k, j, i);
-    const T z = field.z(k, j, i) + step * field.per_z * (volume(k + (k + 1 < volume.images), j, i) - here);
-    const T y = field.y(k, j, i) + step * field.per_y * (volume(k, j + (j + 1 < volume.rows), i) - here);
-    const T x = field.x(k, j, i) + step * field.per_x * ((i + 1 < volume.columns ? volume(k, j, i + 1) : here) - here);
+    const auto rise = gradient(k, j, i);
+    const T z = field.z(k, j, i) + step * rise.z, y = field.y(k, j, i) + step * rise.y,
+            x = field.x(k, j, i) + step * rise.x;
     // Counted in radii, the squares stay in range at any scale of data.
     const T a = x * per_radius, b = y * per_radius, c = z * per_radius, square = a * a + b * b + c * c;
     const T shrink = square > 1 ? 1 / std::sqrt(square) : T{1};
@@ -284,15 +312,16 @@ struct AscendField {
 template <class T>
 struct DescendVolume {
   Field<T> field;
+  typename Gradient<T>::Parts per;
   Span<T> x, ahead;
   Span<const T> curvature, mask;
   T data_step, field_share;
   Bounds<T> bounds;
 
   VOXRAY_HD void operator()(Index k, Index j, Index i) const {
-    const T divergence = field.per_z * (field.z(k, j, i) - (k > 0 ? field.z(k - 1, j, i) : T{0})) +
-                         field.per_y * (field.y(k, j, i) - (j > 0 ? field.y(k, j - 1, i) : T{0})) +
-                         field.per_x * (field.x(k, j, i) - (i > 0 ? field.x(k, j, i - 1) : T{0}));
+    const T divergence = per.z * (field.z(k, j, i) - (k > 0 ? field.z(k - 1, j, i) : T{0})) +
+                         per.y * (field.y(k, j, i) - (j > 0 ? field.y(k, j - 1, i) : T{0})) +
+                         per.x * (field.x(k, j, i) - (i > 0 ? field.x(k, j, i - 1) : T{0}));
     const T old = x(k, j, i), step = (ahead(k, j, i) + divergence) / (data_step * curvature(k, j, i) + field_share);
     const T next = bounds(old + step) * mask(k, j, i);
     x(k, j, i) = next;
@@ -307,7 +336,7 @@ inline constexpr ForBothReals<WeighByLength, AddScaled, Multiply, Blank, Maximum
                               Conjugate, AscendField, DescendVolume>
     vector_maps;
 inline constexpr ForBothReals<Moments, Products, FindInvalid, ScaledResidual, RelativeResidual, RelaxResidual,
-                              FeasibleDescent>
+                              FeasibleDescent, Variation>
     vector_reductions;
 
 }  // namespace voxray

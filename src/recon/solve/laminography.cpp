@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/common/vector_functors.hpp"
 #include "core/math.hpp"
 #include "core/statistics.hpp"
 

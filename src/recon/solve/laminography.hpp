@@ -2,7 +2,7 @@
 // many times and blur a thin sample, so the sample's extent is found by trial.
 #pragma once
 
-#include "recon/solve/problem.hpp"
+#include "recon/solve/task.hpp"
 
 namespace voxray {
 

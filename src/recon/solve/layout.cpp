@@ -1,8 +1,11 @@
 #include "recon/solve/layout.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <numbers>
 #include <numeric>
+
+#include "core/ranges.hpp"
 
 namespace voxray {
 namespace {
@@ -13,18 +16,32 @@ Index default_subsets(Index views) {
   return std::clamp<Index>(std::max(views / 64, std::min<Index>(views / 5, 8)), 1, 32);
 }
 
-/// Subset s holds every `count`-th view from s on. They take their turns by the golden ratio, so that each lies far
-/// from those just before it.
-void make_subsets(Layout& layout, Index count) {
+/// Neighbouring views read much the same voxels, so a projection of scattered ones takes up to three times as long.
+/// Bundles converge as fast, while each subset has several among the views that see any one slice.
+Index bundle_size(const Scene& scene, Index subsets) {
+  const Index slice = scene.volume[0] / 2, each = views_reached(scene, {slice, slice + 1}).size() / subsets;
+  return static_cast<Index>(std::bit_floor(static_cast<std::size_t>(std::clamp<Index>(each / 4, 1, 8))));
+}
+
+/// The views are dealt to the subsets a bundle at a time, and the last round's evenly. The subsets take their turns by
+/// the golden ratio, so that each lies far from those just before it.
+void make_subsets(Layout& layout, Index count, Index bundle) {
   const auto turn = [](Index i) { return std::fmod(static_cast<double>(i) * std::numbers::phi, 1.0); };
   std::vector<Index> by_turn(count), sequence(count);
   std::iota(by_turn.begin(), by_turn.end(), 0);
   std::ranges::sort(by_turn, {}, turn);
   for (Index subset = 0; subset < count; ++subset) sequence[by_turn[subset]] = subset;
+  Index dealt = 0;
   for (const Index subset : sequence) {
-    const Index first = std::ssize(layout.order);
-    for (Index view = subset; view < layout.views.size(); view += count) layout.order.push_back(view);
-    layout.subsets.push_back({first, std::ssize(layout.order)});
+    const Index first = dealt;
+    for (const Range round : split({0, layout.views.size()}, count * bundle)) {
+      const auto start = [&](Index n) { return round.begin + round.size() * n / count; };
+      if (const Range views{start(subset), start(subset + 1)}; !views.empty()) {
+        layout.order.push_back(views);
+        dealt += views.size();
+      }
+    }
+    layout.subsets.push_back({first, dealt});
   }
 }
 
@@ -61,10 +78,12 @@ Layout::Layout(const Scene& whole, Margins margins, const SolveOptions& options)
     rows = rows_reached(whole, own, views);
   }
   const bool by_subsets = options.method == Method::sart || options.method == Method::mlem;
-  make_subsets(*this, by_subsets ? std::min(options.subsets.value_or(default_subsets(views.size())), views.size()) : 1);
+  const Index count = by_subsets ? std::min(options.subsets.value_or(default_subsets(views.size())), views.size()) : 1;
+  make_subsets(*this, count, bundle_size(whole, count));
   const Scene part = widened(part_of(whole, {-margins.below, own.end + margins.above}, rows), margins.sides);
   scene = with_views(part, {});
-  for (const Index view : order) scene.poses.push_back(part.poses[views.begin + view]);
+  const auto poses = part.poses.begin() + views.begin;
+  for (const Range bundle : order) scene.poses.insert(scene.poses.end(), poses + bundle.begin, poses + bundle.end);
 }
 
 }  // namespace voxray

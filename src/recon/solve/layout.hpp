@@ -33,8 +33,8 @@ struct Layout {
 
   Margins margins;
   Range views, rows;
-  std::vector<Index> order;    ///< The views subset by subset, counted from `views.begin`.
-  std::vector<Range> subsets;  ///< Parts of `order`.
+  std::vector<Range> order;    ///< Bundles of views, subset by subset, counted from `views.begin`.
+  std::vector<Range> subsets;  ///< Of the views in that order.
   Scene scene;                 ///< With the margins, and the views in that order.
 };
 

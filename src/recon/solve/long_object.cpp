@@ -4,6 +4,7 @@
 
 #include "core/math.hpp"
 #include "geometry/footprint.hpp"
+#include "recon/solve/ends.hpp"
 #include "recon/solve/laminography.hpp"
 
 namespace voxray {
@@ -77,13 +78,13 @@ void seed_plate(const Problem& problem) {
 Margins margins_for(const Task& task, const Scene& scene, const Sample& sample, const Execution& execution) {
   if (task.options.extend == Extend::never || is_planar(scene)) return {};
   if (task.options.extend == Extend::always) return slices_crossed(scene);
-  if (scene.volume[1] * scene.volume[2] < least_area || !sample.is_attenuation()) return {};
+  if (scene.volume[1] * scene.volume[2] < least_area || !sample.is_attenuation) return {};
   try {
     if (is_laminography(scene)) return margins_of_sample(task, scene, execution);
     const auto section = [&](Index row) { return solve_row(task, row, execution); };
     Margins margins;
     for (const End end : both_ends)
-      if (sample.passes(end, section)) margins.at(end) = slices_crossed(scene).at(end);
+      if (object_passes(sample, end, section)) margins.at(end) = slices_crossed(scene).at(end);
     return margins;
   } catch (const InvalidArgument&) {
     return {};  // The whole problem will name the bad value, with its true indices.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "recon/solve/problem.hpp"
+#include "recon/solve/sample.hpp"
 
 namespace voxray {
 

@@ -1,8 +1,10 @@
+#include "recon/solve/methods.hpp"
+
 #include <algorithm>
 #include <limits>
 #include <utility>
 
-#include "recon/solve/problem.hpp"
+#include "recon/solve/weight_rule.hpp"
 
 namespace voxray {
 namespace {
@@ -226,14 +228,12 @@ class TotalVariation final : public Base<T> {
     mean_curvature_ = rays.second_sum > 0 ? rays.second_sum / voxels : 1;
     // The noise, as back-projection brings it to one voxel, whose weights have a norm of about sqrt(side * their sum).
     const double mean_weight = rays.sum > 0 ? rays.sum / problem.space.moments(lengths).sum : 0;
-    const double per_noise = problem.x.shape[0] > 1 ? weight_per_noise_3d : weight_per_noise_2d;
-    weight_ = weight.value_or(per_noise * noise * std::sqrt(mean_weight * this->side() * rays.sum / voxels));
-    if (!weight) {
-      full_weight_ = weight_;
-      noise_misfit_ = noise * noise *
-                      (problem.weights.data ? problem.space.moments(problem.weights).sum
-                                            : static_cast<double>(count(lengths.shape)));
-    }
+    const double rays_weight =
+        problem.weights.data ? problem.space.moments(problem.weights).sum : static_cast<double>(count(lengths.shape));
+    if (!weight)
+      rule_ = {noise * std::sqrt(mean_weight * this->side() * rays.sum / voxels), noise * noise * rays_weight,
+               problem.x.shape[0] > 1};
+    weight_ = weight ? *weight : rule_->first();
     queue.map(lengths.shape, Multiply<T>{lengths, lengths, this->weights(problem.space.all_views())});
     problem.space.backproject(lengths, problem.space.all_views(), curvature_);
     convert(queue, ahead_, problem.x);
@@ -243,79 +243,68 @@ class TotalVariation final : public Base<T> {
     const Range all = this->space.all_views();
     const Vec3 voxel = this->space.scene().voxel;
     const Vec3 per = this->side() * Vec3{1 / voxel.x, 1 / voxel.y, this->x.shape[0] > 1 ? 1 / voxel.z : 0};
-    const Field<T> field{
-        parts_[0], parts_[1], parts_[2], static_cast<T>(per.z), static_cast<T>(per.y), static_cast<T>(per.x)};
-    const double data_step = std::max(least_data_step, 1 / (1 + shrinking * static_cast<double>(done_++)));
+    const Gradient<T> gradient{ahead_, {static_cast<T>(per.z), static_cast<T>(per.y), static_cast<T>(per.x)}};
+    const Field<T> field{parts_[0], parts_[1], parts_[2]};
+    const double data_step = std::max(least_data_step, 1 / (1 + shrinking * static_cast<double>(done_)));
     const double field_share = field_balance * data_step * mean_curvature_;  // Of the inverse of a voxel's step.
     this->project(ahead_, all);
     const RelaxResidual<T> relax{this->fit(all), dual_, static_cast<T>(data_step / (1 + data_step))};
     const double misfit = this->queue.reduce(dual_.shape, relax).sum;
-    follow_residual(misfit);
+    if (rule_ && WeightRule::is_due(done_)) {
+      const Tally variation = this->queue.reduce(ahead_.shape, Variation<T>{gradient});
+      weight_ = rule_->next(misfit, variation.sum, variation.second_sum);
+    }
+    ++done_;
     this->queue.map(ahead_.shape,
-                    AscendField<T>{field, ahead_, static_cast<T>(field_share / (4 * dot(per, per))),
+                    AscendField<T>{field, gradient, static_cast<T>(field_share / (4 * dot(per, per))),
                                    static_cast<T>(std::min<double>(1 / weight_, std::numeric_limits<T>::max()))});
     this->space.backproject(dual_, all, ahead_);
     this->queue.map(ahead_.shape,
-                    DescendVolume<T>{field, this->x, ahead_, curvature_, this->mask(), static_cast<T>(data_step),
-                                     static_cast<T>(field_share), this->bounds});
+                    DescendVolume<T>{field, gradient.per, this->x, ahead_, curvature_, this->mask(),
+                                     static_cast<T>(data_step), static_cast<T>(field_share), this->bounds});
     return misfit;
   }
 
   void describe(SolveReport& report) const override { report.tv_weight = weight_; }
 
  private:
-  /// The data's roughness overstates the noise by the edges that voxels can fit; the residual does not. So the default
-  /// weight follows it, as in the square-root lasso (Belloni et al., Biometrika 98, 2011), and then holds still.
-  void follow_residual(double misfit) {
-    if (noise_misfit_ > 0 && done_ <= iterations_to_settle)
-      weight_ = full_weight_ * std::clamp(std::sqrt(misfit / noise_misfit_), least_weight_part, 1.0);
-  }
-
-  // These gave the least error on 2-D and 3-D phantoms from 20 views, with 0.5% to 5% of noise. Those of the last line
-  // change only how fast the method converges.
-  static constexpr double weight_per_noise_2d = 0.9, weight_per_noise_3d = 0.56, least_weight_part = 0.25;
-  static constexpr Index iterations_to_settle = 60;
-  static constexpr double shrinking = 0.4, least_data_step = 0.02, field_balance = 0.7;
+  // These change only how fast the method converges.
+  static constexpr double shrinking = 0.4, least_data_step = 0.02, field_balance = 1.1;
 
   Array ahead_, curvature_, dual_;
   std::array<Array, 3> parts_;
   double weight_ = 0, mean_curvature_ = 0;
-  /// The default weight is the full one at the misfit of noise, or above. Both are zero if a weight is given.
-  double full_weight_ = 0, noise_misfit_ = 0;
+  std::optional<WeightRule> rule_;  ///< Unless a weight is given.
   Index done_ = 0;
 };
 
 }  // namespace
 
-Workspace::Needs needs_of(const SolveOptions& options, Margins margins) {
-  const bool two = options.method == Method::cgls || options.method == Method::mlem;
-  return {.volumes = (options.method == Method::tv ? 6 : 3) + (options.mask ? 1 : 0),
-          .projections = (two ? 2 : 3) + (options.weights || margins.sides > 0 ? 1 : 0)};
+MethodInfo info_of(Method method) {
+  constexpr std::array<MethodInfo, 5> methods{{{"sirt", 100, 2, {3, 3}},
+                                               {"sart", 10, 2, {3, 3}},
+                                               {"cgls", 20, 1, {3, 2}},
+                                               {"mlem", 10, 2, {3, 2}},
+                                               {"tv", 100, 2, {6, 3}}}};
+  return methods.at(static_cast<std::size_t>(method));
 }
 
-std::unique_ptr<Solver> start_solver(Problem& problem, const SolveOptions& options, const Sample& sample) {
+Workspace::Needs needs_of(const SolveOptions& options, Margins margins) {
+  Workspace::Needs needs = info_of(options.method).needs;
+  if (options.mask) ++needs.volumes;
+  if (options.weights || margins.sides > 0) ++needs.projections;
+  return needs;
+}
+
+std::unique_ptr<Solver> start_solver(Problem& problem, const SolveOptions& options, Noise noise) {
   return with_real(problem.x.dtype, [&]<class T>(T) -> std::unique_ptr<Solver> {
     switch (options.method) {
       case Method::cgls: return std::make_unique<Cgls<T>>(problem);
-      case Method::mlem: return std::make_unique<Mlem<T>>(problem, options, sample.noise());
-      case Method::tv: return std::make_unique<TotalVariation<T>>(problem, options.tv_weight, sample.roughness());
+      case Method::mlem: return std::make_unique<Mlem<T>>(problem, options, noise.deviation);
+      case Method::tv: return std::make_unique<TotalVariation<T>>(problem, options.tv_weight, noise.roughness);
       default: return std::make_unique<Sart<T>>(problem, options.relaxation);
     }
   });
-}
-
-RoughSolution solve_roughly(const Task& task, Margins margins, const Execution& execution) {
-  const Layout layout(make_scene(task.projector.geometry(), task.projector.grid()), margins, task.options);
-  Watch watch(execution.monitor, "");
-  Workspace space(layout.scene, {}, DType::float32, needs_of(task.options, margins), execution,
-                  std::array{task.data.place}, watch);
-  Problem problem = load_problem(space, layout, task);
-  const double data = space.moments(problem.data, problem.weights).second_sum;
-  Cgls<float> solver(problem);
-  RoughSolution solution{Array(layout.scene.volume), 0};
-  for (Index i = 0; i < task.options.iterations; ++i) solution.misfit = solver.iterate() / data;
-  space.copy(solution.volume, problem.x);
-  return solution;
 }
 
 }  // namespace voxray

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "core/fail.hpp"
-#include "core/math.hpp"
 #include "recon/solve/long_object.hpp"
 #include "voxray/fbp.hpp"
 
@@ -41,8 +40,11 @@ class Loader {
   /// Puts the views in the order of the subsets, with the help of `spare`.
   void reorder(Array& array, Array& spare) const {
     if (!array.data || layout_.subsets.size() == 1) return;
-    for (Index i = 0; i < array.shape[0]; ++i)
-      convert(queue_, spare.part(0, {i, i + 1}), array.part(0, {layout_.order[i], layout_.order[i] + 1}));
+    Index at = 0;
+    for (const Range bundle : layout_.order) {
+      convert(queue_, spare.part(0, {at, at + bundle.size()}), array.part(0, bundle));
+      at += bundle.size();
+    }
     std::swap(array, spare);
   }
 
@@ -84,35 +86,6 @@ class Loader {
 };
 
 }  // namespace
-
-Task Task::thinned(Index first_row, const Shape& steps, Index iterations, const Grid& grid) const {
-  const Geometry& all = projector.geometry();
-  const auto thin = [&](ConstArrayView array) {
-    array = array.part(1, {first_row, all.rows()});
-    for (const int axis : {0, 1, 2}) {
-      array.shape[axis] = ceil_div(array.shape[axis], steps[axis]);
-      if (array.shape[axis] > 1) array.strides[axis] *= steps[axis];
-    }
-    return array;
-  };
-  const ConstArrayView some = thin(data);
-  const auto row_step = static_cast<double>(steps[1]), column_step = static_cast<double>(steps[2]);
-  std::vector<View> views;
-  for (Index i = 0; i < all.views(); i += steps[0]) {
-    View view = all.vectors()[i];
-    view.center =
-        view.center +
-        (static_cast<double>(first_row) + middle(some.shape[1]) * row_step - middle(all.rows())) * view.row_step +
-        (middle(some.shape[2]) * column_step - middle(all.columns())) * view.column_step;
-    view.row_step = row_step * view.row_step;
-    view.column_step = column_step * view.column_step;
-    views.push_back(view);
-  }
-  return {
-      {Geometry::from_vectors(std::move(views), {some.shape[1], some.shape[2]}, all.beam(), all.detector()), grid},
-      some,
-      {.iterations = iterations, .weights = options.weights ? std::optional(thin(*options.weights)) : std::nullopt}};
-}
 
 Problem load_problem(Workspace& space, const Layout& layout, const Task& task) {
   const Loader load(space, layout);

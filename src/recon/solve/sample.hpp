@@ -1,36 +1,31 @@
-// What a few views tell about a scan, before it is solved.
+// A few views of a scan, and what they tell before it is solved.
 #pragma once
 
-#include <functional>
 #include <optional>
 
-#include "recon/solve/layout.hpp"
+#include "geometry/scene.hpp"
 
 namespace voxray {
 
-class Sample {
- public:
-  /// The arrays may lie anywhere. Rays of no weight are left out.
-  Sample(const Scene& scene, ConstArrayView data, const std::optional<ConstArrayView>& weights);
-
-  /// Whether the values are mostly positive, as the line integrals of matter are.
-  bool is_attenuation() const { return is_attenuation_; }
-  /// The standard deviation of a pixel in the object's shadow.
-  double noise() const { return noise_; }
+/// Of a pixel in the object's shadow.
+struct Noise {
+  double deviation = 0;
   /// The same with the sharp edges counted in, which voxels cannot fit any more than they should fit noise.
-  double roughness() const { return roughness_; }
+  double roughness = 0;
+};
 
-  /// Whether the object may go on past this end of the grid. `solve_row` gives the slice that one detector row shows,
-  /// in float on the host.
-  bool passes(End end, const std::function<Array(Index row)>& solve_row) const;
+struct Sample {
+  /// Of each row, a survey of the rays takes so many.
+  static constexpr Index most_columns = 64;
 
- private:
-  void measure_values();
+  /// The arrays may lie anywhere.
+  Sample(const Scene& whole, ConstArrayView data, const std::optional<ConstArrayView>& weights);
 
-  Scene some_;  ///< The views of `images_`.
-  Array images_;
-  double noise_ = 0, roughness_ = 0;
-  bool is_attenuation_ = false;
+  Scene scene;   ///< With the views of `images` alone.
+  Array images;  ///< In float on the host. Rays of no weight hold NaN.
+  Noise noise;
+  /// Whether the values are mostly positive, as the line integrals of matter are.
+  bool is_attenuation = false;
 };
 
 }  // namespace voxray

@@ -8,22 +8,10 @@
 #include "core/fail.hpp"
 #include "recon/arguments.hpp"
 #include "recon/solve/long_object.hpp"
-#include "recon/solve/problem.hpp"
+#include "recon/solve/methods.hpp"
 
 namespace voxray {
 namespace {
-
-struct MethodInfo {
-  const char* name;
-  Index iterations;
-  Index passes_to_start;  ///< Projections, either way, before the first iteration.
-};
-
-MethodInfo info_of(Method method) {
-  constexpr std::array<MethodInfo, 5> methods{
-      {{"sirt", 100, 2}, {"sart", 10, 2}, {"cgls", 20, 1}, {"mlem", 10, 2}, {"tv", 100, 2}}};
-  return methods.at(static_cast<std::size_t>(method));
-}
 
 void check_options(const SolveOptions& options, Index views) {
   const char* method = info_of(options.method).name;
@@ -121,7 +109,7 @@ SolveReport solve(const Projector& projector, ConstArrayView line_integrals, Arr
                   places, watch);
   Problem problem = load_problem(space, layout, task);
   const double data = space.moments(problem.data, problem.weights).second_sum;
-  const std::unique_ptr<Solver> solver = start_solver(problem, options, sample);
+  const std::unique_ptr<Solver> solver = start_solver(problem, options, sample.noise);
 
   const auto read = [&](ArrayView to) {
     require_volume("the array to read into", to, projector.grid());
