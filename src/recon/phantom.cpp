@@ -6,11 +6,14 @@
 #include "core/fail.hpp"
 #include "core/math.hpp"
 #include "core/parallel.hpp"
+#include "core/ranges.hpp"
 #include "core/text.hpp"
 #include "geometry/scene.hpp"
 
 namespace voxray {
 namespace {
+
+constexpr Index run_length = 128;
 
 void check(const Phantom& phantom) {
   for (const Ellipsoid& part : phantom) {
@@ -22,24 +25,42 @@ void check(const Phantom& phantom) {
   }
 }
 
-/// A displacement, in the frame where the ellipsoid is the unit ball.
-Vec3 in_radii(const Ellipsoid& part, Vec3 offset) {
-  return Vec3{dot(offset, part.axes.x), dot(offset, part.axes.y), dot(offset, part.axes.z)} / part.radii;
+/// The frame in which an ellipsoid is the unit ball.
+class BallFrame {
+ public:
+  explicit BallFrame(const Ellipsoid& part)
+      : center_(part.center),
+        x_(part.axes.x / part.radii.x),
+        y_(part.axes.y / part.radii.y),
+        z_(part.axes.z / part.radii.z) {}
+
+  Vec3 point(Vec3 at) const { return step(at - center_); }
+  Ray ray(const Ray& ray) const { return {point(ray.from), step(ray.along)}; }
+
+ private:
+  Vec3 step(Vec3 offset) const { return {dot(offset, x_), dot(offset, y_), dot(offset, z_)}; }
+
+  Vec3 center_, x_, y_, z_;
+};
+
+/// The length of the ray inside the unit ball, in units of `ray.along`, from `start` on.
+double chord(const Ray& ray, double start) {
+  const Vec3 moment = cross(ray.from, ray.along);
+  const double speed2 = dot(ray.along, ray.along), inside = speed2 - dot(moment, moment);
+  if (inside <= 0) return 0;
+  const double inverse = 1 / speed2, half = std::sqrt(inside) * inverse, nearest = -dot(ray.from, ray.along) * inverse;
+  return std::clamp(nearest + half - start, 0.0, 2 * half);
 }
 
-/// The length of the ray inside the ellipsoid, in units of `ray.along`, from `start` on.
-double chord(const Ellipsoid& part, const Ray& ray, double start) {
-  const Vec3 from = in_radii(part, ray.from - part.center), along = in_radii(part, ray.along);
-  const double speed2 = dot(along, along), nearest = -dot(from, along) / speed2;
-  const Vec3 miss = from + nearest * along;
-  if (dot(miss, miss) >= 1) return 0;
-  const double half = std::sqrt((1 - dot(miss, miss)) / speed2);
-  return std::clamp(nearest + half - start, 0.0, 2 * half);
+/// Whether the plane of two rays, which share their start or their direction, passes the unit ball by.
+bool plane_misses(const Ray& first, const Ray& last) {
+  const Vec3 normal = cross(first.along, (last.from - first.from) + (last.along - first.along));
+  return std::abs(dot(normal, first.from)) > norm(normal);
 }
 
 /// The fraction of a voxel that lies in the ellipsoid.
 double filling(const Ellipsoid& part, const Grid& grid, Vec3 index, int samples) {
-  const auto radius = [&](Vec3 at) { return norm(in_radii(part, grid.position(at) - part.center)); };
+  const auto radius = [&, frame = BallFrame(part)](Vec3 at) { return norm(frame.point(grid.position(at))); };
   const auto& [dz, dy, dx] = grid.voxel();
   const double margin = norm({dx, dy, dz}) / 2 / std::min({part.radii.x, part.radii.y, part.radii.z});
   if (const double here = radius(index); std::abs(here - 1) > margin) return here < 1 ? 1 : 0;
@@ -90,11 +111,18 @@ void project_phantom(const Phantom& phantom, const Geometry& geometry, ArrayView
   parallel_for(views * rows, [&](Index line) {
     const Index view = line / rows, row = line % rows;
     const Pose pose = pose_of(geometry, first_view + view);
-    for (Index column = 0; column < columns; ++column) {
-      const Ray ray = ray_through(pose, optics, first_row + row, column);
-      double sum = 0;
-      for (const Ellipsoid& part : phantom) sum += part.attenuation * chord(part, ray, start);
-      store(images, view, row, column, sum * norm(ray.along));
+    // In runs, so that an arc's angles are worked out once for all the ellipsoids, and stay in the cache.
+    for (const Range run : split({0, columns}, run_length)) {
+      std::array<Ray, run_length> rays;
+      std::array<double, run_length> sums{};
+      for (Index i = 0; i < run.size(); ++i) rays[i] = ray_through(pose, optics, first_row + row, run.begin + i);
+      for (const Ellipsoid& part : phantom) {
+        const BallFrame frame(part);
+        if (optics != Optics::arc && plane_misses(frame.ray(rays[0]), frame.ray(rays[run.size() - 1]))) continue;
+        for (Index i = 0; i < run.size(); ++i) sums[i] += part.attenuation * chord(frame.ray(rays[i]), start);
+      }
+      for (Index i = 0; i < run.size(); ++i)
+        store(images, view, row, run.begin + i, sums[i] == 0 ? 0 : sums[i] * norm(rays[i].along));
     }
   });
 }
