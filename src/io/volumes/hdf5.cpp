@@ -30,9 +30,13 @@ class Hdf5Store final : public BlockStore {
     const Path fresh = Path(file_) += ".new";
     const Index start = write_header(fresh);
     if (start != block_start(File(fresh))) fail("this HDF5 library did not put the voxels last in {}", file_.string());
-    if (!std::filesystem::exists(file_)) return move_file(fresh, file_);
-    BlockStore(file_, label_, File(fresh).head(start)).create();
-    std::filesystem::remove(fresh);
+    if (std::filesystem::exists(file_)) {
+      BlockStore(file_, label_, File(fresh).head(start)).create();
+      std::filesystem::remove(fresh);
+    } else {
+      move_file(fresh, file_);
+    }
+    map();
   }
 
  private:

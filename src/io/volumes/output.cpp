@@ -259,15 +259,14 @@ class OwnedOutput final : public Output {
     overwrite_ = overwrite_ || writer_.record.is_moving();
     destination().check(overwrite_);
     if (writer_.through_scratch) discard_conversion();
+    check_space(std::max<Index>(writer_.disk_bytes - folder_.disk_bytes(), 0));
     writer_.target.store->create();
     std::vector<std::uint64_t> checksums = writer_.record.checksums(slices());
     parallel_for(slices(), [&](Index slice) {
       if (checksums[slice] != 0 && checksums[slice] != writer_.target.checksum(slice)) checksums[slice] = 0;
     });
     writer_.record.set(0, checksums);
-    const Index done = slices() - std::ranges::count(checksums, 0);
-    check_space(writer_.disk_bytes - writer_.target.label.bytes() / slices() * done);
-    kept_ = done > 0;
+    kept_ = std::ranges::any_of(checksums, std::identity{});
   }
 
   void discard_conversion() const {

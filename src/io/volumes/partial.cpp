@@ -75,6 +75,13 @@ void PartialFolder::clear() const noexcept {
     if (entry->path() != lock_->path()) remove_on_all_threads(entry->path());
 }
 
+Index PartialFolder::disk_bytes() const {
+  Index bytes = 0;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder_))
+    if (struct stat status{}; lstat(entry.path().c_str(), &status) == 0) bytes += 512 * status.st_blocks;
+  return bytes;
+}
+
 // The file holds the job, then the checksums.
 void Record::start(std::uint64_t job, Index slices) const {
   std::vector<std::uint64_t> words(slices + 1);

@@ -27,6 +27,8 @@ class PartialFolder {
   void clear() const noexcept;
   /// Lets others in, and removes the folder if nothing but the lock is in it. `clear` does nothing afterwards.
   void release() noexcept;
+  /// The space that its files take.
+  Index disk_bytes() const;
 
  private:
   Path folder_;

@@ -21,7 +21,12 @@ RamDiskMap::RamDiskMap(const Path& path) : file_(path, O_RDWR), claimed_(ceil_di
     return;
   }
   void* data = mmap(nullptr, file_.size(), PROT_READ | PROT_WRITE, MAP_SHARED, file_.descriptor(), 0);
-  if (data != MAP_FAILED) data_ = static_cast<std::byte*>(data);
+  if (data == MAP_FAILED) return;
+  data_ = static_cast<std::byte*>(data);
+  claimer_ = std::jthread([this](const std::stop_token& stop) {
+    for (Index extent = 0; extent < std::ssize(claimed_) && !stop.stop_requested(); ++extent)
+      if (!claim(extent)) return;
+  });
 }
 
 RamDiskMap::~RamDiskMap() {

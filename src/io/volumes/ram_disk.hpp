@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include "io/images/file.hpp"
@@ -13,6 +14,7 @@ namespace voxray {
 /// number may fill a map of it. On real disks a map is slower, and on network ones it is not safe to share.
 class RamDiskMap {
  public:
+  /// Starts to claim the file's pages on a thread, which takes about as long as a GPU takes to fill them.
   explicit RamDiskMap(const Path& path);
   RamDiskMap(const RamDiskMap&) = delete;
   RamDiskMap& operator=(const RamDiskMap&) = delete;
@@ -28,6 +30,7 @@ class RamDiskMap {
   std::byte* data_ = nullptr;
   mutable std::mutex mutex_;
   mutable std::vector<std::atomic<bool>> claimed_;
+  std::jthread claimer_;
 };
 
 }  // namespace voxray

@@ -20,6 +20,14 @@ void BlockStore::create() {
   file.resize(end + std::ssize(trailer_));
   file.close();
   if (!header_file_.first.empty()) write_file(header_file_.first, header_file_.second);
+  map();
+}
+
+const RamDiskMap* BlockStore::map() const {
+  if (thread_count() < 4) return nullptr;  // A map costs twice the work, so it takes several threads to gain from one.
+  const std::scoped_lock lock(mutex_);
+  if (!map_) map_.emplace(file_);
+  return &*map_;
 }
 
 Index BlockStore::offset_of(const File& file, Index slice, Index row) const {
@@ -34,10 +42,8 @@ void BlockStore::read(Index slice, Range rows, void* to) const {
 // Closing after each write is what shows it to other machines on a network file system.
 void BlockStore::write(Index slice, Range rows, const void* from) const {
   File file(file_, O_WRONLY);
-  if (const std::scoped_lock lock(mutex_); !map_) map_.emplace(file_);
   const Index offset = offset_of(file, slice, rows.begin), bytes = rows.size() * row_bytes();
-  // A map costs twice the work, so it takes several threads to gain from one.
-  if (thread_count() < 4 || !map_->write(offset, bytes, from)) file.write(offset, bytes, from);
+  if (!map() || !map()->write(offset, bytes, from)) file.write(offset, bytes, from);
   file.close();
 }
 

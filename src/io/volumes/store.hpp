@@ -61,6 +61,8 @@ class BlockStore : public Store {
 
  protected:
   virtual Index block_start(const File& /*file*/) const { return std::ssize(header_); }
+  /// Made by the first call, for a file that has its full size. Null with few threads.
+  const RamDiskMap* map() const;
 
   Path file_;
 
@@ -70,7 +72,7 @@ class BlockStore : public Store {
   std::string header_, trailer_;
   std::pair<Path, std::string> header_file_;
   mutable std::mutex mutex_;
-  mutable std::optional<RamDiskMap> map_;  ///< Made by the first write.
+  mutable std::optional<RamDiskMap> map_;
 };
 
 /// A folder with one numbered file for each slice, each with the same header.
