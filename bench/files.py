@@ -23,6 +23,7 @@ from timing import figure, median_ms, print_header, print_row
 
 WORK = CONE_512
 WHITE_LEVEL = 50000
+DISTINCT = 16  # Views in a folder of images; the others repeat them.
 
 
 def settings_of(work: Workload) -> dict[str, Any]:
@@ -61,7 +62,10 @@ class Reader:
 def _file_for_each_view(ending: str, write: Callable[..., object], read: Callable[..., Any], **settings: Any) -> Reader:
     def store(folder: Path, counts: Any) -> None:
         folder.mkdir()
-        _each(lambda view: write(folder / f"{view:04}{ending}", counts[view]), range(len(counts)))
+        files = [folder / f"{view:04}{ending}" for view in range(len(counts))]
+        # To compress every view would take longer than all the timing.
+        _each(lambda view: write(files[view], counts[view]), range(DISTINCT))
+        _each(lambda view: shutil.copyfile(files[view % DISTINCT], files[view]), range(DISTINCT, len(files)))
 
     return Reader("views", store, lambda folder: lambda view: read(folder / f"{view:04}{ending}"), settings)
 
