@@ -64,7 +64,7 @@ class Projection {
   virtual ~Projection() = default;
   virtual void run(Queue& queue, ConstArrayView volume, Range views, ArrayView projections, Write write) = 0;
   /// For a scene of one slice and one row: `run` on each of any number of slices, and the row of the same number.
-  /// This may allocate twice the memory of `slices`.
+  /// This may allocate four times the memory of `slices`.
   virtual void run_stack(Queue& queue, ConstArrayView slices, Range views, ArrayView rows, Write write);
 };
 
@@ -73,7 +73,7 @@ class Backprojection {
  public:
   virtual ~Backprojection() = default;
   virtual void run(Queue& queue, ConstArrayView projections, Range views, ArrayView volume, Write write) = 0;
-  /// As for Projection. This may allocate three times the memory of `rows`.
+  /// As for Projection. This may allocate four times the memory of `rows`.
   virtual void run_stack(Queue& queue, ConstArrayView rows, Range views, ArrayView slices, Write write);
 };
 

@@ -173,6 +173,9 @@ std::vector<Case> large_cases() {
   all.add("dense views", {.angles = spread(301), .shape = {139, 71}, .distance = 190}, tall);
   all.add("a slice for each row", {.angles = spread(270, 180), .shape = {70, 101}, .distance = 150, .row_shift = 0},
           wide);
+  all.add("a slice for each row of a shorter detector, shuffled views",
+          {.angles = shuffled(spread(45)), .shape = {41, 150}, .pixel = {1, 1.2}, .distance = 900, .row_shift = 3},
+          Grid({53, 1100, 60}, 1.0));
   all.add("few shuffled views", {.angles = shuffled(spread(21)), .shape = {75, 101}, .distance = 110}, wide);
   all.add("tilted", {.angles = spread(70), .shape = {90, 101}, .distance = 200, .tilt = 30}, wide);
   all.add("half voxels", {.angles = spread(67, 100), .shape = {70, 37}, .pixel = 2.0, .distance = 190}, tall);

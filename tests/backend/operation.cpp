@@ -44,7 +44,8 @@ Array download(Queue& queue, ConstArrayView array) {
 Array Operation::run(Device& device, const Scene& scene, ConstArrayView input, const Call& call) const {
   const auto queue = device.queue();
   const DType dtype = input.dtype;
-  const Shape shape = forward ? Shape{scene.views(), scene.rows, scene.columns} : scene.volume;
+  Shape shape = forward ? Shape{scene.views(), scene.rows, scene.columns} : scene.volume;
+  if (call.stack > 0) shape[forward ? 1 : 0] = call.stack;
   const Framed from(*queue, input, call.strided);
   const Framed to(*queue, call.added_to ? *call.added_to : poisoned(shape, dtype), call.strided);
   const Index block = call.views_per_run > 0 ? call.views_per_run : scene.views();
@@ -59,13 +60,15 @@ Array Operation::run(Device& device, const Scene& scene, ConstArrayView input, c
   if (forward) {
     const auto plan = call.plain ? plain_projection(*queue, scene, sampling, dtype, 0)
                                  : queue->projection(scene, sampling, dtype, scratch);
+    const auto run = call.stack > 0 ? &Projection::run_stack : &Projection::run;
     for_each_block(
-        [&](Range views, Write write) { plan->run(*queue, from.inside, views, to.inside.part(0, views), write); });
+        [&](Range views, Write write) { (*plan.*run)(*queue, from.inside, views, to.inside.part(0, views), write); });
   } else {
     const auto plan = call.plain ? plain_backprojection(*queue, scene, sampling, dtype)
                                  : queue->backprojection(scene, sampling, dtype, block, scratch);
+    const auto run = call.stack > 0 ? &Backprojection::run_stack : &Backprojection::run;
     for_each_block(
-        [&](Range views, Write write) { plan->run(*queue, from.inside.part(0, views), views, to.inside, write); });
+        [&](Range views, Write write) { (*plan.*run)(*queue, from.inside.part(0, views), views, to.inside, write); });
   }
   if (call.strided) {
     EXPECT_LE(numbers_in(download(*queue, to.whole)), count(shape)) << "written outside the array";

@@ -19,6 +19,7 @@ struct Call {
   bool strided = false;           ///< Both arrays lie within larger ones that are full of NaN.
   std::optional<Array> added_to;  ///< With Write::add.
   bool plain = false;             ///< Through plain_plans.hpp.
+  Index stack = 0;                ///< If not zero, through `run_stack` with so many slices.
 };
 
 struct Operation {

@@ -135,6 +135,23 @@ TEST_P(Plans, PartsSumToTheWhole) {
   });
 }
 
+TEST_P(Plans, TakeAStackOfSlices) {
+  for (const Case& given : small_cases()) {
+    if (given.grid.shape()[0] > 1 || given.geometry.rows() > 1) continue;
+    for (const Operation& operation : {voxel_driven, joseph, joseph_adjoint})
+      for (const Index items : {2, 9}) {
+        SCOPED_TRACE(given.name);
+        const int from = operation.forward ? 0 : 1, to = 1 - from;
+        Shape input_shape = operation.input_shape(given), output_shape = operation.output_shape(given);
+        input_shape[from] = output_shape[to] = items;
+        const Array input = noise(input_shape, 6), want = zeros(output_shape);
+        for (Index i = 0; i < items; ++i)
+          accumulate(want.part(to, {i, i + 1}), operation.reference(given, input.part(from, {i, i + 1})));
+        expect_right(operation, scene_of(given), input, want, {.views_per_run = 9, .strided = true, .stack = items});
+      }
+  }
+}
+
 TEST_P(Plans, GiveTheSameBitsOnTwoThreadsAtOnce) {
   for_each_typical([](const Case& given, const Operation& operation, const Array& input) {
     Array first, second;

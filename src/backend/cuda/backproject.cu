@@ -17,6 +17,7 @@ struct PackPairs {
 
 struct PairColumn {
   static constexpr unsigned row_bytes = sizeof(float2);
+  static constexpr bool weighted = true;
   unsigned base;
   float right;
 
@@ -101,9 +102,7 @@ struct Staged : Direct {
     const int line = view.column - first_column;
     const Extent lines{line + static_cast<int>(floorf(shadow.columns.low)),
                        line + static_cast<int>(floorf(shadow.columns.high))};
-    const int run = job.aligned    ? aligned_run
-                    : view.b.z > 0 ? longest_run(view.b.z * shadow.nearness.low, view.b.z * shadow.nearness.high)
-                                   : 1;
+    const Run run = job.aligned ? aligned : run_for(view.b.z * shadow.nearness.low, view.b.z * shadow.nearness.high);
     view.patch = make_patch<Element>(job.staging.images, lines, rows_read(shadow.rows.low, shadow.rows.high, view.row),
                                      job.staging.room, run);
   }
@@ -111,6 +110,8 @@ struct Staged : Direct {
 
 template <int Z, int Blocks>
 struct Upright : Staged<Z, Blocks> {
+  static constexpr double most_chunks = 0.35;
+
   __device__ static void add(float (&sum)[Z], const BrickJob& job, const BrickView& view,
                              const BrickMethod::Table& /*table*/, float dx, float dy) {
     const Landing spot = view.land(job.arc(), dx, dy);

@@ -24,6 +24,12 @@ struct Tiling {
 
   unsigned count() const { return x * y * z; }
 
+  /// Tiles from the ends and the middle of each axis.
+  static constexpr int samples = 27;
+  int3 sample(int i) const {
+    return make_int3((x - 1) * (i % 3) / 2, (y - 1) * (i / 3 % 3) / 2, (z - 1) * (i / 9) / 2);
+  }
+
   __device__ int3 tile(unsigned index) const {
     const unsigned in_layer = index % (x * y), left = in_layer / (strip * y) * strip;
     const unsigned in_strip = in_layer - left * y, width = min(strip, x - left);
@@ -122,12 +128,11 @@ enum class Sight {
   too_close  ///< So near the source, or so far off the detector, that floats would not do.
 };
 
-/// Fills in all but the view's `scale` and `patch`, for a brick and a rim of one voxel. Gives the middle's `depth`.
+/// Fills in all but the view's `scale` and `patch`, for a box that reaches `half` from its middle. Gives the middle's
+/// `depth`.
 __host__ __device__ inline Sight relate(BrickView& view, double& depth, const Pose& pose, Optics optics, Vec3 middle,
-                                        double half_height) {
-  const auto reach = [&](Vec3 dual) {
-    return (fabs(dual.x) + fabs(dual.y)) * (brick_half_width + 1) + fabs(dual.z) * (half_height + 1);
-  };
+                                        Vec3 half) {
+  const auto reach = [&](Vec3 dual) { return fabs(dual.x) * half.x + fabs(dual.y) * half.y + fabs(dual.z) * half.z; };
   const Vec3 offset = middle - pose.origin;
   Vec3 to_a = pose.to_a, to_d = optics == Optics::parallel ? Vec3{} : pose.to_d;
   const double a = dot(to_a, offset), d = optics == Optics::parallel ? 1 : dot(to_d, offset);
@@ -161,6 +166,23 @@ __host__ __device__ inline Sight relate(BrickView& view, double& depth, const Po
           .arc_pitch = static_cast<float>(pose.arc_pitch),
           .arc_lift = static_cast<float>(row - pose.row0)};
   return Sight::clear;
+}
+
+/// Set in `Patch::flags` for a view that only the plain functor can do.
+inline constexpr std::uint8_t plain_view = 64;
+
+/// Adds the views with any of the given flags to `height` voxels from `first` up.
+template <class Plain>
+__device__ __noinline__ void add_plainly(const Plain& plain, const BrickView* views, unsigned flags, int3 first,
+                                         int height) {
+  for (int k = 0; k < plain.projections.images; ++k) {
+    if ((views[k].patch.flags & flags) == 0) continue;
+    Plain one = plain;
+    one.projections.data += k * plain.projections.image_stride;
+    one.projections.images = 1;
+    one.rays.poses += k;
+    for (int i = 0; i < height; ++i) one(first.z + i, first.y, first.x);
+  }
 }
 
 }  // namespace voxray::cuda

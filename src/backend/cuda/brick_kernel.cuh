@@ -37,14 +37,14 @@ struct BrickMethod {
   static constexpr bool packs = true, stages = true, samples = false;
   static constexpr int first_column = 0;  ///< Of the first packed line.
 
+  /// To stage for each voxel, on average. With more, the next method is faster.
+  static constexpr double most_chunks = HUGE_VAL;
+
   /// What a method keeps in shared memory for one view, beside the patch.
   struct Table {};
   __device__ static void prepare(Table& /*table*/, const BrickJob& /*job*/, const BrickView& /*view*/,
                                  const Pose& /*pose*/, int3 /*brick*/) {}
 };
-
-/// Set in `Patch::flags` for a view that only the plain functor can do.
-inline constexpr std::uint8_t plain_view = 64;
 
 template <class Method>
 __host__ __device__ Vec3 middle_of(int3 brick) {
@@ -56,25 +56,12 @@ template <class Method>
 __host__ __device__ BrickView view_from(const BrickJob& job, const Pose& pose, Vec3 middle) {
   BrickView view;
   double depth = 1;
-  const Sight sight = relate(view, depth, pose, job.optics, middle, (Method::height - 1) / 2.0);
+  const Sight sight = relate(view, depth, pose, job.optics, middle,
+                             {brick_half_width + 1, brick_half_width + 1, (Method::height + 1) / 2.0});
   if (sight == Sight::clear && !Method::stages) view.patch.flags = Patch::too_large;
   if (sight == Sight::clear) Method::survey(view, job, pose, middle, depth);
   if (sight == Sight::too_close) view.patch.flags = plain_view;
   return view;
-}
-
-/// Adds the views with any of the given flags to `height` voxels from `first` up.
-template <class Plain>
-__device__ __noinline__ void add_plainly(const Plain& plain, const BrickView* views, unsigned flags, int3 first,
-                                         int height) {
-  for (int k = 0; k < plain.projections.images; ++k) {
-    if ((views[k].patch.flags & flags) == 0) continue;
-    Plain one = plain;
-    one.projections.data += k * plain.projections.image_stride;
-    one.projections.images = 1;
-    one.rays.poses += k;
-    for (int i = 0; i < height; ++i) one(first.z + i, first.y, first.x);
-  }
 }
 
 /// Adds the views that are not staged to voxels from `dz` up.

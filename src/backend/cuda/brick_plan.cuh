@@ -31,10 +31,8 @@ template <class Method>
 std::vector<Patch> sample_patches(const Scene& scene, const BrickJob& job) {
   std::vector<Patch> patches;
   for (const Index view : sample_of(scene.views(), 16))
-    for (int i = 0; i < 27; ++i) {
-      const int3 brick = make_int3((job.tiling.x - 1) * (i % 3) / 2, (job.tiling.y - 1) * (i / 3 % 3) / 2,
-                                   (job.tiling.z - 1) * (i / 9) / 2);
-      const Patch patch = view_from<Method>(job, scene.poses[view], middle_of<Method>(brick)).patch;
+    for (int i = 0; i < Tiling::samples; ++i) {
+      const Patch patch = view_from<Method>(job, scene.poses[view], middle_of<Method>(job.tiling.sample(i))).patch;
       if (patch.lines > 0 || patch.flags == Patch::too_large) patches.push_back(patch);
     }
   return patches;
@@ -99,7 +97,8 @@ std::unique_ptr<Backprojection> brick_plan(CudaQueue& queue, const Scene& scene,
                   most_brick_views * sizeof(BrickView) + 2 * sizeof(typename Method::Table));
     job.staging.room = fit.room;
     // What does not fit is slow, but the last that stages is still better than none.
-    suits = fit.held >= (((Shorter::stages && Shorter::height > 1) || ...) ? 0.98 : 0.7);
+    suits = fit.held >= (((Shorter::stages && Shorter::height > 1) || ...) ? 0.98 : 0.7) &&
+            fit.mean_chunks < Method::most_chunks * brick_threads * Method::height;
   }
   if (suits) return std::make_unique<BrickBackprojection<Method>>(queue, scene, job, views, scratch_bytes);
   if constexpr (sizeof...(Shorter) > 0) return brick_plan<Shorter...>(queue, scene, views, scratch_bytes);

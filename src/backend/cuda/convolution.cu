@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backend/cuda/elementwise.cuh"
+#include "backend/cuda/plans.hpp"
 
 namespace voxray::cuda {
 namespace {
@@ -77,6 +78,7 @@ class FftConvolution final : public Convolution {
 
 std::unique_ptr<Convolution> CudaQueue::convolution(const Shape& shape, DType dtype, std::span<const double> response) {
   if (dtype == DType::float64) return std::make_unique<FftConvolution<double>>(*this, shape, response);
+  if (auto plan = shape[1] == 1 ? row_convolution(*this, shape[2], response) : nullptr) return plan;
   return std::make_unique<FftConvolution<float>>(*this, shape, response);
 }
 

@@ -68,7 +68,7 @@ inline CUtensorMap box_of(const Packed& images, Index count, int lines, int chun
 #define VOXRAY_BULK_ASM(...) __builtin_unreachable()
 #endif
 
-/// Bulk copies into two rooms that are used in turn. One thread starts those of a turn, and all wait for them.
+/// Bulk copies in turns, of which two may be under way. Any threads start those of a turn, and all wait for them.
 class BulkCopies {
  public:
   /// The block must meet at a barrier before the first turn.
@@ -79,12 +79,6 @@ class BulkCopies {
       VOXRAY_BULK_ASM("mbarrier.init.shared::cta.b64 [%0], 1; fence.proxy.async.shared::cta;" ::"r"(
           barrier(threadIdx.x)) : "memory");
     }
-  }
-
-  /// The warps take turns, which spreads the work over the schedulers.
-  template <int Threads>
-  __device__ static bool starts(int turn) {
-    return threadIdx.x == static_cast<unsigned>(turn) * 32 % Threads;
   }
 
   /// Once in every turn, even if it has no copies.

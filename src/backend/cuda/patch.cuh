@@ -23,7 +23,7 @@ struct Packed {
 
 /// A rectangle of an image. What lies outside the image is staged as zeros.
 struct alignas(16) Patch {
-  enum Flags : std::uint8_t { run_mask = 15, inside = 16, too_large = 32 };
+  enum Flags : std::uint8_t { run_mask = 31, inside = 128, too_large = 32 };
 
   int first_line = 0, first_chunk = 0;
   unsigned reciprocal = 0;  ///< Divides by `chunks`.
@@ -33,7 +33,7 @@ struct alignas(16) Patch {
   std::uint8_t flags = 0;
 
   __host__ __device__ int total() const { return lines * chunks; }
-  /// How many samples of a column may share their rows; see column.cuh.
+  /// How the kernel is to gather from it, such as a `Run`.
   __device__ int run() const { return flags & run_mask; }
 };
 
@@ -51,6 +51,11 @@ struct Room {
 struct Extent {
   int first, last;
 };
+
+/// Rounds down, and keeps what is far outside any image within the range of an int.
+__host__ __device__ inline int whole_part(double value) {
+  return static_cast<int>(floor(fmin(fmax(value, -4e6), 4e6)));
+}
 
 /// The patch that holds the given lines, and the given elements of each.
 template <class Element>

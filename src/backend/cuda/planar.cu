@@ -1,5 +1,6 @@
-// Back-projection in two dimensions: one slice, and one row that lies in it. A block owns a square of 16 N x 16 N
-// voxels and a thread owns N x N of them, 16 apart. Rows are short enough to be read through the L1 cache.
+// Back-projection in two dimensions: one slice and one row that lies in it, or a stack of such. A block owns a square
+// of 16 N x 16 N voxels in a few slices, and a thread owns N x N of them, 16 apart. Rows are short enough to be read
+// through the L1 cache.
 #include "backend/common/span.hpp"
 #include "backend/cuda/brick.cuh"
 #include "backend/cuda/elementwise.cuh"
@@ -11,13 +12,13 @@ namespace {
 
 /// A packed row has an element for each column from -1 to the one past the end, which is all zeros.
 struct PlanarJob {
-  float2* packed;
+  void* packed;  ///< [group of slices][view][element]
   const Pose* poses;
   int views, columns;
   Optics optics;
   Vec3 voxel;
   bool single_fan, add;
-  Span<float> slice;
+  Span<float> slices;
 };
 
 /// One view, from the middle of a block's square.
@@ -28,15 +29,32 @@ struct alignas(16) SquareView {
   int first;    ///< An element of the packed row, less `magic_bits`.
 };
 
-__device__ float2 element(const PlanarJob& job, const float2* row, unsigned index) {
-  return __ldg(row + min(index, job.columns + 1U));
+template <int Count>
+struct alignas(Count == 2 ? 8 : 16) Floats {
+  float of[Count];
+};
+
+template <class Element>
+__device__ Element element(const PlanarJob& job, const Element* row, unsigned index) {
+  return row[min(index, job.columns + 1U)];
 }
 
-/// An element is a pixel, and the step to its right-hand neighbour.
+/// An element holds, for each slice, a pixel and the step to its right-hand neighbour.
+template <int Slices = 1>
 struct VoxelDriven {
-  __device__ static float2 pack(const PlanarJob& /*job*/, const Span<const float>& rows, Index view, Index column) {
-    const float here = rows.or_zero(view, 0, column);
-    return {here, rows.or_zero(view, 0, column + 1) - here};
+  using Element = Floats<2 * Slices>;
+  using Stacked = VoxelDriven<4>;
+  static constexpr int slices = Slices;
+
+  __device__ static Element pack(const PlanarJob& /*job*/, const Span<const float>& rows, Index view, Index first,
+                                 Index column) {
+    Element pairs;
+#pragma unroll
+    for (int i = 0; i < Slices; ++i) {
+      pairs.of[2 * i] = rows.or_zero(view, first + i, column);
+      pairs.of[2 * i + 1] = rows.or_zero(view, first + i, column + 1) - pairs.of[2 * i];
+    }
+    return pairs;
   }
 
   __device__ static double scale(const PlanarJob& job, const Pose& pose, double depth) {
@@ -44,28 +62,38 @@ struct VoxelDriven {
   }
 
   template <int Count>
-  __device__ static void add(float (&sum)[Count], const PlanarJob& job, const SquareView& view, const float2* row,
-                             const float (&across)[Count], const float (&depth)[Count]) {
+  __device__ static void add(float (&sum)[Count][Slices], const PlanarJob& job, const SquareView& view,
+                             const Element* row, const float (&across)[Count], const float (&depth)[Count]) {
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
-      const float r = reciprocal(depth[i]), weight = view.column.z * r;
+      const float r = reciprocal(depth[i]), weight = view.column.z * r * (job.single_fan ? 1 : r);
       const Split spot = split_down(across[i], r);
-      const float2 pair = element(job, row, spot.whole + view.first);
-      sum[i] = fmaf(job.single_fan ? weight : weight * r, fmaf(spot.rest, pair.y, pair.x), sum[i]);
+      const Element pairs = element(job, row, spot.whole + view.first);
+#pragma unroll
+      for (int k = 0; k < Slices; ++k)
+        sum[i][k] = fmaf(weight, fmaf(spot.rest, pairs.of[2 * k + 1], pairs.of[2 * k]), sum[i][k]);
     }
   }
 };
 
-/// The general method of adjoint.cu, of which only the z component is left. An element is the reciprocal of a ray's
-/// major component, and its pixel times its length from plane to plane. A voxel meets at most `Taps` rays; with zero,
-/// any number.
-template <int Taps>
+/// With R from the source to a voxel and D a pixel's ray, the ray misses the voxel in its line by R x D over D's major
+/// component. An element is the reciprocal of that component, and then each slice's pixel times the ray's length from
+/// line to line. A voxel meets at most `Taps` rays; with zero, any number.
+template <int Taps, int Slices = 1>
 struct JosephAdjoint {
-  __device__ static float2 pack(const PlanarJob& job, const Span<const float>& rows, Index view, Index column) {
+  using Element = Floats<1 + Slices>;
+  using Stacked = JosephAdjoint<Taps, 7>;
+  static constexpr int slices = Slices;
+
+  __device__ static Element pack(const PlanarJob& job, const Span<const float>& rows, Index view, Index first,
+                                 Index column) {
     const Ray ray = ray_through(job.poses[view], job.optics, 0, column);
     const int axis = major_axis(ray.along);
-    return {1 / fabsf(static_cast<float>(ray.along[axis])),
-            rows.or_zero(view, 0, column) * StepLengths(job.poses[view], job.optics, ray, axis, job.voxel)()};
+    const float length = StepLengths(job.poses[view], job.optics, ray, axis, job.voxel)();
+    Element packed{{1 / fabsf(static_cast<float>(ray.along[axis]))}};
+#pragma unroll
+    for (int i = 0; i < Slices; ++i) packed.of[1 + i] = rows.or_zero(view, first + i, column) * length;
+    return packed;
   }
 
   __device__ static double scale(const PlanarJob& /*job*/, const Pose& pose, double depth) {
@@ -73,8 +101,8 @@ struct JosephAdjoint {
   }
 
   template <int Count>
-  __device__ static void add(float (&sum)[Count], const PlanarJob& job, const SquareView& view, const float2* row,
-                             const float (&across)[Count], const float (&depth)[Count]) {
+  __device__ static void add(float (&sum)[Count][Slices], const PlanarJob& job, const SquareView& view,
+                             const Element* row, const float (&across)[Count], const float (&depth)[Count]) {
     const float reach = Taps > 0 ? Taps / 2.F : view.reach;
     unsigned index[Count];
     float miss[Count], per_column[Count];
@@ -89,8 +117,10 @@ struct JosephAdjoint {
     for (int j = 0; j < 2 * reach; ++j)
 #pragma unroll
       for (int i = 0; i < Count; ++i) {
-        const float2 ray = element(job, row, index[i] + j);
-        sum[i] = fmaf(__saturatef(fmaf(-fabsf(fmaf(j, per_column[i], miss[i])), ray.x, 1)), ray.y, sum[i]);
+        const Element ray = element(job, row, index[i] + j);
+        const float weight = __saturatef(fmaf(-fabsf(fmaf(j, per_column[i], miss[i])), ray.of[0], 1));
+#pragma unroll
+        for (int k = 0; k < Slices; ++k) sum[i][k] = fmaf(weight, ray.of[1 + k], sum[i][k]);
       }
   }
 };
@@ -100,8 +130,9 @@ struct PackRows {
   PlanarJob job;
   Span<const float> rows;
 
-  __device__ void operator()(Index /*unused*/, Index view, Index i) const {
-    job.packed[view * (job.columns + 2) + i] = Method::pack(job, rows, view, i - 1);
+  __device__ void operator()(Index group, Index view, Index i) const {
+    static_cast<typename Method::Element*>(job.packed)[(group * job.views + view) * (job.columns + 2) + i] =
+        Method::pack(job, rows, view, group * Method::slices, i - 1);
   }
 };
 
@@ -110,7 +141,7 @@ __device__ SquareView square_view(const PlanarJob& job, const Pose& pose, Vec3 m
   BrickView view;
   double depth = 1;
   // The source is well clear of the slice, so what is not clear is far off the detector.
-  if (relate(view, depth, pose, job.optics, middle, 0) != Sight::clear) return {};
+  if (relate(view, depth, pose, job.optics, middle, {half_width + 1, half_width + 1, 0}) != Sight::clear) return {};
   const Shadow shadow = shadow_of(view, false, half_width + 1, 0);
   const float most = fmaxf(-shadow.columns.low, shadow.columns.high);
   const float slope = fmaxf(fabsf(view.a.x) + most * fabsf(view.depth_x), fabsf(view.a.y) + most * fabsf(view.depth_y));
@@ -122,22 +153,23 @@ __device__ SquareView square_view(const PlanarJob& job, const Pose& pose, Vec3 m
 }
 
 template <class Method, int N>
-__global__ void __launch_bounds__(brick_threads) planar_kernel(const __grid_constant__ PlanarJob job) {
+__global__ void __launch_bounds__(brick_threads, 3) planar_kernel(const __grid_constant__ PlanarJob job) {
   __shared__ uint4 memory[brick_threads * sizeof(SquareView) / sizeof(uint4)];
   auto* views = reinterpret_cast<SquareView*>(memory);
   constexpr float half_width = (N * brick_width - 1) / 2.F;
   const int2 corner = make_int2(blockIdx.x * N * brick_width, blockIdx.y * N * brick_width), mine = place_in_brick();
   const Vec3 middle{corner.x + half_width, corner.y + half_width, 0};
-  float total[N * N] = {};
-  const float2* row = job.packed;
+  float total[N * N][Method::slices] = {};
+  const auto* row =
+      static_cast<const typename Method::Element*>(job.packed) + Index{blockIdx.z} * job.views * (job.columns + 2);
   for (int first = 0; first < job.views; first += brick_threads) {
     const int count = min(job.views - first, brick_threads);
     __syncthreads();
     if (threadIdx.x < count)
       views[threadIdx.x] = square_view<Method>(job, job.poses[first + threadIdx.x], middle, half_width);
     __syncthreads();
-    float sum[N * N] = {};  // Apart from the total, so that rounding does not build up over many views.
-#pragma unroll(N == 1 ? 8 : 2)
+    float sum[N * N][Method::slices] = {};  // Apart from the total, so that rounding does not build up over many views.
+#pragma unroll(N* Method::slices == 1 ? 8 : 2)
     for (int k = 0; k < count; ++k, row += job.columns + 2) {
       const SquareView view = views[k];
       const Form depth_of{view.depth_x, view.depth_y, 0, 1};
@@ -152,12 +184,16 @@ __global__ void __launch_bounds__(brick_threads) planar_kernel(const __grid_cons
       Method::add(sum, job, view, row, across, depth);
     }
 #pragma unroll
-    for (int i = 0; i < N * N; ++i) total[i] += sum[i];
+    for (int i = 0; i < N * N * Method::slices; ++i) total[i % (N * N)][i / (N * N)] += sum[i % (N * N)][i / (N * N)];
   }
 #pragma unroll
   for (int i = 0; i < N * N; ++i) {
     const int x = corner.x + mine.x + i % N * brick_width, y = corner.y + mine.y + i / N * brick_width;
-    if (x < job.slice.columns && y < job.slice.rows) job.slice(0, y, x) = total[i] + (job.add ? job.slice(0, y, x) : 0);
+#pragma unroll
+    for (int k = 0; k < Method::slices; ++k)
+      if (const Index z = blockIdx.z * Method::slices + k;
+          z < job.slices.images && y < job.slices.rows && x < job.slices.columns)
+        job.slices(z, y, x) = total[i][k] + (job.add ? job.slices(z, y, x) : 0);
   }
 }
 
@@ -168,40 +204,52 @@ class PlanarBackprojection final : public Backprojection {
       : batch_(std::clamp<Index>(scratch_bytes / (Index{sizeof(float2)} * (scene.columns + 2)), 1, views)),
         poses_(upload_bytes(queue, std::span(scene.poses))),
         packed_(queue.allocate({batch_, scene.columns + 2, 2}, DType::float32)),
-        job_{.packed = static_cast<float2*>(packed_.data),
-             .columns = static_cast<int>(scene.columns),
+        job_{.columns = static_cast<int>(scene.columns),
              .optics = scene.optics,
              .voxel = scene.voxel,
              .single_fan = scene.single_fan} {}
 
-  void run(Queue& any, ConstArrayView projections, Range views, ArrayView volume, Write write) override {
-    CudaQueue& queue = native(any);
-    const auto squares = [&](int n) {
-      return dim3(ceil_div(volume.shape[2], n * brick_width), ceil_div(volume.shape[1], n * brick_width));
-    };
-    const bool large = fills(queue.card(), Index{squares(2).x} * squares(2).y);
-    PlanarJob job = job_;
-    job.slice = volume;
-    for (const Range batch : equal_parts(views.size(), batch_)) {
-      job.poses = static_cast<const Pose*>(poses_.data) + views.begin + batch.begin;
-      job.views = static_cast<int>(batch.size());
-      job.add = write == Write::add || batch.begin > 0;
-      map(queue, {1, job.views, job.columns + 2}, PackRows<Method>{job, projections.part(0, batch)});
-      launch(queue, large ? planar_kernel<Method, 2> : planar_kernel<Method, 1>,
-             {squares(large ? 2 : 1), brick_threads}, job);
+  void run(Queue& queue, ConstArrayView projections, Range views, ArrayView volume, Write write) override {
+    if (fills(native(queue).card(),
+              ceil_div(volume.shape[2], 2 * brick_width) * ceil_div(volume.shape[1], 2 * brick_width)))
+      gather<Method, 2>(native(queue), packed_, projections, views, volume, write);
+    else
+      gather<Method, 1>(native(queue), packed_, projections, views, volume, write);
+  }
+
+  void run_stack(Queue& queue, ConstArrayView rows, Range views, ArrayView slices, Write write) override {
+    using Stacked = Method::Stacked;
+    if (slices.shape[0] < 4) return Backprojection::run_stack(queue, rows, views, slices, write);
+    for (const Range part : equal_parts(slices.shape[0], UINT16_MAX)) {
+      const Index lines = ceil_div(part.size(), Stacked::slices) * std::min(batch_, views.size());
+      const Array packed =
+          native(queue).allocate_bytes(lines * (job_.columns + 2) * Index{sizeof(typename Stacked::Element)});
+      gather<Stacked, 1>(native(queue), packed, rows.part(1, part), views, slices.part(0, part), write);
     }
   }
 
  private:
+  template <class Used, int N>
+  void gather(CudaQueue& queue, const Array& packed, ConstArrayView rows, Range views, ArrayView slices,
+              Write write) const {
+    const dim3 blocks(ceil_div(slices.shape[2], N * brick_width), ceil_div(slices.shape[1], N * brick_width),
+                      ceil_div(slices.shape[0], Used::slices));
+    PlanarJob job = job_;
+    job.packed = packed.data;
+    job.slices = slices;
+    for (const Range batch : equal_parts(views.size(), batch_)) {
+      job.poses = static_cast<const Pose*>(poses_.data) + views.begin + batch.begin;
+      job.views = static_cast<int>(batch.size());
+      job.add = write == Write::add || batch.begin > 0;
+      map(queue, {blocks.z, job.views, job.columns + 2}, PackRows<Used>{job, rows.part(0, batch)});
+      launch(queue, planar_kernel<Used, N>, {blocks, brick_threads}, job);
+    }
+  }
+
   Index batch_;
   Array poses_, packed_;
   PlanarJob job_;
 };
-
-bool lies_in_fan(const Pose& pose) {
-  return std::abs(pose.origin.z) + std::abs(pose.row0) < 1e-9 && pose.u.z == 0 && pose.w.z == 0 && pose.v.x == 0 &&
-         pose.v.y == 0;
-}
 
 /// The most columns that a step along x or y crosses, on the slice or within `rim` voxels of it.
 double columns_per_voxel(const Scene& scene, double rim) {
@@ -225,13 +273,13 @@ double columns_per_voxel(const Scene& scene, double rim) {
 std::unique_ptr<Backprojection> planar_squares(CudaQueue& queue, const Scene& scene, Sampling::Kind kind, Index views,
                                                Index scratch_bytes) {
   // No square may come near the source, or have so long a shadow that floats would place it badly.
-  if (scene.volume[0] > 1 || scene.rows > 1 || scene.optics == Optics::arc || scene.volume[1] > UINT16_MAX ||
-      !std::ranges::all_of(scene.poses, lies_in_fan) || columns_per_voxel(scene, 4 * brick_width) > 8)
+  if (!lies_in_one_plane(scene) || scene.optics == Optics::arc || scene.volume[1] > UINT16_MAX ||
+      columns_per_voxel(scene, 4 * brick_width) > 8)
     return nullptr;
   const auto plan = [&]<class Method>(Method) -> std::unique_ptr<Backprojection> {
     return std::make_unique<PlanarBackprojection<Method>>(queue, scene, views, scratch_bytes);
   };
-  if (kind != Sampling::Kind::joseph) return plan(VoxelDriven{});
+  if (kind != Sampling::Kind::joseph) return plan(VoxelDriven<>{});
   const double taps = 2 * columns_per_voxel(scene, 1) - 1e-7;
   return taps <= 2 ? plan(JosephAdjoint<2>{}) : taps <= 3 ? plan(JosephAdjoint<3>{}) : plan(JosephAdjoint<0>{});
 }

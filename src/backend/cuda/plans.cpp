@@ -7,60 +7,12 @@
 #include "core/math.hpp"
 
 namespace voxray::cuda {
-namespace {
 
-Vec3 level(Vec3 v) { return {v.x, v.y, 0}; }
-
-/// An upper bound on |z| / hypot(x, y) over the rays of a view.
-double steepest(const Scene& scene, const Pose& pose) {
-  const auto last_row = static_cast<double>(scene.rows - 1), last_column = static_cast<double>(scene.columns - 1);
-  double rise = 0, run = HUGE_VAL;
-  if (scene.optics == Optics::arc) {
-    const double rows = std::max(std::abs(pose.row0), std::abs(last_row - pose.row0));
-    rise = std::abs(pose.w.z) + std::abs(pose.u.z) + rows * std::abs(pose.v.z);
-    run = std::abs(cross(pose.w, pose.u).z) / std::hypot(norm(level(pose.w)), norm(level(pose.u))) -
-          rows * norm(level(pose.v));
-  } else {
-    // Both are linear in the pixel's position, so the corners bound them.
-    const Vec3 ahead = unit(level(pose.w));
-    for (const double row : {0.0, last_row})
-      for (const double column : {0.0, last_column}) {
-        const Vec3 along = ray_through(pose, scene.optics, row, column).along;
-        rise = std::max(rise, std::abs(along.z));
-        run = std::min(dot(along, ahead), run);
-      }
-  }
-  return run > 0 ? rise / run : HUGE_VAL;
-}
-
-}  // namespace
-
-bool slices_lie_on_rows(const Scene& scene) {
-  if (scene.kind != SceneClass::stacked) return false;
-  const Pose& pose = scene.poses.front();
-  const double first = spot_of(pose, scene.optics, {}).row;
-  return std::abs(first - std::rint(first)) + std::abs(pose.to_b.z - 1) * static_cast<double>(scene.volume[0]) < 1e-7;
-}
-
-unsigned major_axes(const Scene& scene, const Pose& pose) {
-  const bool steep = !(steepest(scene, pose) < 0.707);
-  const unsigned possible = steep ? 7 : 3;
-  if (scene.optics == Optics::arc && (steep || scene.kind == SceneClass::general)) return possible;
-  // The directions with one major axis and one sign form a convex cone.
-  const Vec3 first = ray_through(pose, scene.optics, 0, 0).along;
-  const int axis = major_axis(first);
-  for (const Index row : {Index{0}, scene.rows - 1})
-    for (const Index column : {Index{0}, scene.columns - 1}) {
-      const Vec3 along = ray_through(pose, scene.optics, row, column).along;
-      const double others = std::max(std::abs(along[(axis + 1) % 3]), std::abs(along[(axis + 2) % 3]));
-      if (along[axis] * first[axis] <= 0 || std::abs(along[axis]) < others * (1 + 1e-6)) return possible;
-    }
-  return 1U << axis;
-}
-
-bool steps_level(const Scene& scene) {
-  return scene.kind != SceneClass::general &&
-         std::ranges::all_of(scene.poses, [&](const Pose& pose) { return major_axes(scene, pose) < 4; });
+bool lies_in_one_plane(const Scene& scene) {
+  return scene.volume[0] == 1 && scene.rows == 1 && std::ranges::all_of(scene.poses, [](const Pose& pose) {
+           return std::abs(pose.origin.z) + std::abs(pose.row0) < 1e-9 && pose.u.z == 0 && pose.w.z == 0 &&
+                  pose.v.x == 0 && pose.v.y == 0;
+         });
 }
 
 Index shared_memory_each(const Card& card, int blocks) {
@@ -77,19 +29,14 @@ std::vector<Index> sample_of(Index n, Index most) {
   return sample;
 }
 
-std::vector<Range> equal_parts(Index n, Index most) {
-  const Index count = ceil_div(n, most);
-  std::vector<Range> parts;
-  parts.reserve(count);
-  for (Index i = 0; i < count; ++i) parts.push_back({n * i / count, n * (i + 1) / count});
-  return parts;
-}
-
 std::unique_ptr<Projection> CudaQueue::projection(const Scene& scene, Sampling sampling, DType dtype,
                                                   Index scratch_bytes) {
   std::unique_ptr<Projection> plan;
-  if (dtype == DType::float32 && sampling.kind == Sampling::Kind::joseph)
-    plan = joseph_tiles(*this, scene, scratch_bytes);
+  if (dtype == DType::float32 && sampling.kind == Sampling::Kind::joseph) {
+    plan = planar_rays(*this, scene, scratch_bytes);
+    if (!plan) plan = stacked_combs(*this, scene, scratch_bytes);
+    if (!plan) plan = joseph_tiles(*this, scene, scratch_bytes);
+  }
   if (dtype == DType::float32 && sampling.kind == Sampling::Kind::interpolated)
     plan = interpolated_rays(*this, scene, sampling.step, scratch_bytes);
   return plan ? std::move(plan) : plain_projection(*this, scene, sampling, dtype, scratch_bytes);
@@ -98,11 +45,13 @@ std::unique_ptr<Projection> CudaQueue::projection(const Scene& scene, Sampling s
 std::unique_ptr<Backprojection> CudaQueue::backprojection(const Scene& scene, Sampling sampling, DType dtype,
                                                           Index views, Index scratch_bytes) {
   std::unique_ptr<Backprojection> plan;
-  if (dtype == DType::float32 && sampling.kind != Sampling::Kind::interpolated) {
-    const auto bricks = sampling.kind == Sampling::Kind::joseph ? joseph_adjoint_bricks : voxel_driven_bricks;
+  const bool joseph = sampling.kind == Sampling::Kind::joseph;
+  if (dtype == DType::float32 && (joseph || sampling.kind == Sampling::Kind::voxel_driven)) {
+    const auto bricks = joseph ? joseph_adjoint_bricks : voxel_driven_bricks;
     plan = planar_squares(*this, scene, sampling.kind, views, scratch_bytes);
     if (!plan) plan = stacked_tiles(*this, scene, sampling.kind, views, scratch_bytes);
     if (!plan) plan = bricks(*this, scene, views, scratch_bytes);
+    if (!plan && joseph) plan = joseph_adjoint_squares(*this, scene, views, scratch_bytes);
   }
   return plan ? std::move(plan) : plain_backprojection(*this, scene, sampling, dtype);
 }

@@ -5,30 +5,34 @@
 #include <vector>
 
 #include "backend/cuda/runtime.hpp"
+#include "backend/scene_traits.hpp"
+#include "core/ranges.hpp"
 
 namespace voxray::cuda {
 
 std::unique_ptr<Backprojection> voxel_driven_bricks(CudaQueue& queue, const Scene& scene, Index views,
                                                     Index scratch_bytes);
+/// For scenes that `steps_level`.
 std::unique_ptr<Backprojection> joseph_adjoint_bricks(CudaQueue& queue, const Scene& scene, Index views,
                                                       Index scratch_bytes);
+std::unique_ptr<Backprojection> joseph_adjoint_squares(CudaQueue& queue, const Scene& scene, Index views,
+                                                       Index scratch_bytes);
 /// Voxel-driven back-projection and Joseph's adjoint, on tensor cores.
 std::unique_ptr<Backprojection> stacked_tiles(CudaQueue& queue, const Scene& scene, Sampling::Kind kind, Index views,
                                               Index scratch_bytes);
 /// The same two, for one slice and one row.
 std::unique_ptr<Backprojection> planar_squares(CudaQueue& queue, const Scene& scene, Sampling::Kind kind, Index views,
                                                Index scratch_bytes);
+std::unique_ptr<Projection> planar_rays(CudaQueue& queue, const Scene& scene, Index scratch_bytes);
+/// Joseph's projection, where each slice has a row and a pixel is about as wide as a voxel.
+std::unique_ptr<Projection> stacked_combs(CudaQueue& queue, const Scene& scene, Index scratch_bytes);
 std::unique_ptr<Projection> joseph_tiles(CudaQueue& queue, const Scene& scene, Index scratch_bytes);
 std::unique_ptr<Projection> interpolated_rays(CudaQueue& queue, const Scene& scene, double step, Index scratch_bytes);
 
-/// Each slice lies exactly on a detector row, and the next on the next.
-bool slices_lie_on_rows(const Scene& scene);
+std::unique_ptr<Convolution> row_convolution(CudaQueue& queue, Index length, std::span<const double> response);
 
-/// Bit n is clear only when it is certain that no ray of the view has n as its `major_axis`.
-unsigned major_axes(const Scene& scene, const Pose& pose);
-
-/// The scene is upright, and Joseph's method steps along x or y throughout.
-bool steps_level(const Scene& scene);
+/// One slice, and one row whose rays lie in it.
+bool lies_in_one_plane(const Scene& scene);
 
 /// What a block may take if `blocks` of them are to share a multiprocessor.
 Index shared_memory_each(const Card& card, int blocks);
@@ -38,8 +42,5 @@ inline bool fills(const Card& card, Index blocks) { return 2 * blocks >= 3 * car
 
 /// Up to `most` indices below `n`, spread so that they follow no symmetry of a scan.
 std::vector<Index> sample_of(Index n, Index most);
-
-/// The fewest parts of at most `most` that make up `n`, all about as large.
-std::vector<Range> equal_parts(Index n, Index most);
 
 }  // namespace voxray::cuda

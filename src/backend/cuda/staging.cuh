@@ -18,7 +18,7 @@ struct Staging {
   Room room;
   Copies copies = Copies::plain;
 
-  Index shared_bytes() const { return Index{2} * room.chunks * chunk_bytes; }
+  __host__ __device__ Index shared_bytes() const { return Index{2} * room.chunks * chunk_bytes; }
 };
 
 /// For bulk copies: a box for each of a room's widths.
@@ -39,13 +39,16 @@ inline Room open_room(int narrowest, int step, const Card& card) {
 }
 
 /// A room for the patches that were tried out in `open`, and somewhat larger ones: all the space that is to spare at
-/// the highest occupancy, up to `blocks`, that leaves enough. `fixed_bytes` is the kernel's other shared memory.
+/// the highest occupancy, within the given ones, that leaves enough. `fixed_bytes` is the kernel's other shared memory.
 struct Fit {
   Room room;
   int blocks = 1;
   double held = 1;  ///< The fraction of the patches that it holds.
+  double mean_chunks = 0;
 
-  Fit(Room open, std::span<const Patch> patches, const Card& card, int most_blocks, Index fixed_bytes) : room(open) {
+  Fit(Room open, std::span<const Patch> patches, const Card& card, int most_blocks, Index fixed_bytes,
+      int least_blocks = 1)
+      : room(open) {
     int most = 0, last = 0;
     for (const Patch& patch : patches) most = std::max(most, patch.total()), last = std::max<int>(last, patch.width);
     last = std::min(last + last / 8 + 2, (Room::widest - room.narrowest) / room.step);
@@ -55,9 +58,10 @@ struct Fit {
     for (blocks = most_blocks;; --blocks) {
       const Index bytes = shared_memory_each(card, blocks) - fixed_bytes - for_alignment;
       room.chunks = static_cast<int>(std::max<Index>(bytes, 0) / (2 * chunk_bytes) / 8 * 8);
-      if (room.chunks >= most + most / 20 || blocks == 1) break;
+      if (room.chunks >= most + most / 20 || blocks <= least_blocks) break;
     }
     const auto fits = [&](const Patch& patch) { return patch.lines > 0 && patch.total() <= room.chunks; };
+    for (const Patch& patch : patches) mean_chunks += 1.0 * patch.total() / patches.size();
     if (!patches.empty()) held = 1.0 * std::ranges::count_if(patches, fits) / patches.size();
   }
 };
@@ -77,7 +81,8 @@ class Stager {
   __device__ void advance(int image, int count, const Patch& next) const {
     if (is_bulk()) {
       __syncthreads();
-      if (BulkCopies::starts<Threads>(image) && image + 1 < count) start_boxes(image + 1, next);
+      const unsigned turn = (threadIdx.x - image * 32 * starters) % Threads;
+      if (turn % 32 == 0 && turn < 32 * starters && image + 1 < count) start_boxes(image + 1, next, turn / 32);
       if (image >= 0) bulk_.await(image);
     } else {
       await_chunks();
@@ -86,6 +91,9 @@ class Stager {
   }
 
  private:
+  /// Starting a bulk copy holds a warp up, and the block with it. So this many warps share the work, and take turns.
+  static constexpr unsigned starters = 4;
+
   __device__ bool is_bulk() const {
 #if __CUDA_ARCH__ >= 900
     return staging_.copies == Copies::bulk;
@@ -94,10 +102,10 @@ class Stager {
 #endif
   }
 
-  __device__ void start_boxes(int image, const Patch patch) const {
-    bulk_.expect(image, patch.total() * chunk_bytes);
+  __device__ void start_boxes(int image, const Patch patch, int share) const {
+    if (share == 0) bulk_.expect(image, patch.total() * chunk_bytes);
 #pragma unroll 1
-    for (int line = 0; line < patch.lines; line += box_lines)
+    for (int line = share * box_lines; line < patch.lines; line += starters * box_lines)
       bulk_.copy(image, room(image) + line * patch.chunks * chunk_bytes, boxes_.of_width[patch.width],
                  {patch.first_chunk, patch.first_line + line, image});
   }

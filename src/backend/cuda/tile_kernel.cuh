@@ -35,7 +35,7 @@ __host__ __device__ inline Extent planes_ahead(const TileJob& job, const Ray& ra
   return {0, static_cast<int>(fmax(fmin(ceil(source - plain::source_margin) - 1, last), -1.0))};
 }
 
-/// One ray, straight from the packed planes: for single rows, and for patches that are too large.
+/// One ray, straight from the packed planes: for a few rows, and for patches that are too large.
 struct TraceRay {
   TileJob job;
 
@@ -57,20 +57,13 @@ struct TraceRay {
     Fixed across(start.y), down(start.z);
     const Fixed across_step(fan.across.slope), down_step(fan.down.slope);
     float sum = 0;
-    if (down.bits == 0 && down_step.bits == 0) {  // As in two dimensions.
-#pragma unroll 8
-      for (int n = 0; n < count; ++n, plane += next_plane, across.bits += across_step.bits)
-        sum += interpolate(plane + across.whole(), across.whole(), width, across.rest());
-    } else {
 #pragma unroll 4
-      for (int n = 0; n < count;
-           ++n, plane += next_plane, across.bits += across_step.bits, down.bits += down_step.bits) {
-        const float* at = plane + down.whole() * next_row + across.whole();
-        const unsigned j = down.whole();
-        const float upper = interpolate(at, across.whole(), width, across.rest(), j < height);
-        sum += fmaf(down.rest(),
-                    interpolate(at + next_row, across.whole(), width, across.rest(), j + 1 < height) - upper, upper);
-      }
+    for (int n = 0; n < count; ++n, plane += next_plane, across.bits += across_step.bits, down.bits += down_step.bits) {
+      const float* at = plane + down.whole() * next_row + across.whole();
+      const unsigned j = down.whole();
+      const float upper = interpolate(at, across.whole(), width, across.rest(), j < height);
+      sum += fmaf(down.rest(), interpolate(at + next_row, across.whole(), width, across.rest(), j + 1 < height) - upper,
+                  upper);
     }
     const StepLengths length(job.rays.poses[view], job.rays.optics, ray, job.axis, job.rays.voxel);
     atomicAdd(&job.projections(view, row, column), sum * length());
@@ -91,11 +84,11 @@ struct Cover {
   }
 
   __host__ __device__ Patch patch(const TileJob& job) const {
-    const auto whole = [](double value) { return static_cast<int>(floor(fmin(fmax(value, -4e6), 4e6))); };
     constexpr double rounding = 0.01;
-    const int run = job.aligned ? aligned_run : longest_run(float(down_step.low), float(down_step.high));
-    return make_patch<float>(job.staging.images, {whole(down.low - rounding) - 1, whole(down.high + rounding) + 2},
-                             {whole(across.low - rounding), whole(across.high + rounding) + 1}, job.staging.room, run);
+    const Run run = job.aligned ? aligned : run_for(float(down_step.low), float(down_step.high));
+    return make_patch<float>(
+        job.staging.images, {whole_part(down.low - rounding) - 1, whole_part(down.high + rounding) + 2},
+        {whole_part(across.low - rounding), whole_part(across.high + rounding) + 1}, job.staging.room, run);
   }
 };
 
@@ -156,6 +149,7 @@ struct RowOffsets {
 
 /// A column of a staged plane.
 struct PlaneColumn {
+  static constexpr bool weighted = false;
   unsigned base, row_bytes;
   const RowOffsets& rows;
   float right;
@@ -248,6 +242,7 @@ struct Local {
 template <class Rays>
 __device__ void walk_planes(float (&sum)[Rays::rows], const TileJob& job, const Stager<tile_threads>& stager,
                             const Rays& rays, const Fan& fan, Extent ahead, const Patch* patches) {
+  const unsigned table = address_of(patches);
   stager.advance(-1, job.plane_count, patches[0]);
   for (int first = 0; first < job.plane_count; first += stretch) {
     const double middle = job.first_plane + first + stretch / 2.0;
@@ -259,8 +254,8 @@ __device__ void walk_planes(float (&sum)[Rays::rows], const TileJob& job, const 
     const unsigned row = down.origin - job.magic_bits, column = 4 * (across.origin - job.magic_bits);
     float offset = -stretch / 2.F;
     for (int plane = first; plane < min(first + stretch, job.plane_count); ++plane, offset += 1) {
+      const auto patch = read_shared<Patch>(table + plane * sizeof(Patch));
       stager.advance(plane, job.plane_count, patches[plane + 1]);
-      const Patch patch = patches[plane];
       const RowOffsets offsets(patch.chunks * chunk_bytes, Rays::rows_on);
       const unsigned row_bytes = offsets.bytes[1];
       if (row_bytes == 0 || plane < ahead.first || plane > ahead.last) continue;
