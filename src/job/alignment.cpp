@@ -6,6 +6,7 @@
 
 #include "core/math.hpp"
 #include "geometry/conversions/motion.hpp"
+#include "job/angle_range.hpp"
 #include "recon/align/align.hpp"
 #include "recon/correct/correct.hpp"
 #include "recon/fbp.hpp"
@@ -108,22 +109,10 @@ void settle_drift_sign(Scan& scan, const ViewStream& views, Context& context) {
   scan.choices.settle_numbers("drift_sign", signs, from_the_data);
 }
 
-void check_last_view(const Scan& scan, const ViewStream& views, Context& context) {
-  const std::vector<double>& angles = scan.track.angles_deg;
-  if (angles.size() < 2 || views.shape()[0] != scan.track.views) return;
-  const double step = (angles.back() - angles.front()) / (scan.track.views - 1);
-  const double end = angles.front() + std::copysign(360, step);
-  if (std::abs(angles.back() + step - end) < std::abs(step) / 10 && last_view_repeats_first(views, context.execution))
-    context.warn(
-        fmt::format("the last view repeats the first, but {0} ends one step short of {2:g}; if the scan includes "
-                    "both ends, give --angles {1:g}..{2:g}",
-                    scan.track.origin, angles.front() + 0.0, end));
-}
-
 }  // namespace
 
 std::optional<Alignment> settle_alignment(Scan& scan, const ViewStream& views, Context& context) {
-  check_last_view(scan, views, context);
+  settle_ends(scan, views, context);
   if (scan.choices.is("drift_sign", "auto") && !scan.track.shifts.empty()) settle_drift_sign(scan, views, context);
   std::optional<Alignment> found = search(scan, views, context);
   if (!found) return {};

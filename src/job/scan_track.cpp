@@ -1,12 +1,12 @@
 // The angle, vectors and shift of each view.
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "core/fail.hpp"
 #include "io/scanners/hdf5_scan.hpp"
 #include "io/scanners/lists.hpp"
 #include "io/scanners/table.hpp"
+#include "job/angle_range.hpp"
 #include "job/notation.hpp"
 #include "job/scan.hpp"
 
@@ -40,23 +40,6 @@ std::vector<double> given_angles(Scan& scan) {
   if (!spread) return scan.choices.numbers("angles");
   if (spread->step) require_one_each("angles", scan.choices.cite("angles"), spread->count(), scan);
   return spread->values(scan.track.views);
-}
-
-/// A lost first or last image leaves no gap in the numbering, and a range is spread over whatever is there. But people
-/// choose round counts, or round steps.
-void doubt_count(const Scan& scan, Context& context) {
-  const auto spread = parse_spread(scan.choices.text("angles"));
-  if (!spread || spread->step || scan.description || scan.projections.files.size() < 30) return;
-  const auto is_round = [&](Index steps) {
-    return steps % 100 == 0 || std::has_single_bit<std::uint64_t>(steps) ||
-           std::abs(std::remainder(std::abs(spread->stop - spread->start) / static_cast<double>(steps), 0.025)) < 1e-9;
-  };
-  const Index views = scan.track.views, steps = spread->inclusive ? views - 1 : views;
-  if (is_round(views) || is_round(steps) || !is_round(steps + 1)) return;
-  context.warn(
-      fmt::format("{} is spread over {} images ({}), where {} would be usual; if the first or last is missing, the "
-                  "angles are wrong",
-                  scan.choices.cite("angles"), views, scan.projections.origin, views + 1));
 }
 
 /// A pitch in micrometres, or distances in metres, make a flat detector span nearly 180 degrees.

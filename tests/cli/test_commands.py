@@ -47,7 +47,24 @@ def test_a_repeated_last_view_is_noticed(voxray, scan):
     assert "repeats" not in voxray("reconstruct", scan, "-o", "a.tif").stderr
     both_ends = simulate(voxray, "--shape 37,62 --views 91 --angles 0..360")
     assert "repeats" not in voxray("reconstruct", both_ends, "-o", "b.tif").stderr
-    assert "--angles 0..360" in voxray("reconstruct", both_ends, "-o", "c.tif", "--angles", "0:360").stderr
+    stepped = voxray("reconstruct", both_ends, "-o", "c.tif", "--angles", f"0:360:{360 / 91}")
+    assert "give --angles 0..360" in stepped.stderr
+
+
+@pytest.mark.parametrize(
+    ("views", "true", "stated"), [(91, "0..360", "0:360"), (89, "0:356", "0:360"), (90, "10:-350", "10..-350")]
+)
+def test_a_repeated_or_lost_end_view_corrects_the_range(voxray, views, true, stated):
+    scan = simulate(voxray, f"--shape 37,62 --views {views} --angles {true} --noise")
+    assert f"--angles {true} takes" in voxray("reconstruct", scan, "-o", "a.npy", "--angles", stated).stderr
+    np.testing.assert_array_equal(voxray.volume(scan, "--angles", stated), voxray.volume(scan))
+    np.testing.assert_array_equal(voxray.volume("a.voxray.toml"), voxray.volume(scan))
+
+
+@pytest.mark.parametrize("views", [89, 91])
+def test_a_count_that_is_not_round_is_no_reason_to_change_the_range(voxray, views):
+    scan = simulate(voxray, f"--shape 37,62 --views {views} --angles 0:360 --noise")
+    assert "takes the place" not in voxray("reconstruct", scan, "-o", "a.npy").stderr
 
 
 @pytest.mark.parametrize(

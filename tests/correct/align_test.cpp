@@ -1,6 +1,7 @@
 #include "voxray/align.hpp"
 
 #include "core/math.hpp"
+#include "recon/align/align.hpp"
 #include "scans.hpp"
 #include "voxray/conversions.hpp"
 
@@ -232,18 +233,44 @@ TEST_P(Aligning, FindsTheTiltOfLaminography) {
     }
 }
 
-TEST_P(Aligning, NoticesARepeatedLastView) {
-  for (const unsigned seed : {1, 2})
-    for (const Index rows : {1, 40}) {
-      const auto repeats = [&](const Phantom& phantom, double stop) {
-        return last_view_repeats_first(
-            measure(phantom, with(cone(spread(0, stop, 91)), &Circular::shape, ImageShape{rows, 129}), seed),
-            execution());
-      };
-      EXPECT_TRUE(repeats(random_phantom(seed, 52, 10), 364));
-      EXPECT_FALSE(repeats(random_phantom(seed, 52, 10), 360));
-      EXPECT_FALSE(repeats({rod(0, 0, 40, 0.02)}, 360));
-    }
+/// A full turn of `views` whose seam is `steps` wide, and whose last views have drifted sideways. Only its ends are
+/// filled in, which is all that is read.
+Array ends_of_turn(const Phantom& phantom, Index views, int steps, Index rows, unsigned seed, double drift = 0) {
+  const std::vector<double> all = spread(0, 360.0 * static_cast<double>(views) / (views - 1 + steps), views);
+  Circular scan = with(cone({}), &Circular::shape, ImageShape{rows, 129});
+  const Array turn({views, rows, 129});
+  for (const Range end : {Range{0, 6}, Range{views - 6, views}}) {
+    scan.angles_deg.assign(all.begin() + end.begin, all.begin() + end.end);
+    copy_array(turn.part(0, end), measure(phantom, scan, seed * end.end));
+    *scan.axis_column += drift;
+  }
+  return turn;
+}
+
+TEST_P(Aligning, CountsTheStepsFromTheLastViewToTheFirst) {
+  const auto seam = [&](const Array& turn) { return steps_over_seam({array_source(turn), {}}, execution()); };
+  for (unsigned seed = 1; seed <= 2; ++seed)
+    for (const Index views : {90, 180, 360})
+      for (const int steps : {0, 1, 2}) {
+        SCOPED_TRACE(::testing::Message() << seed << ' ' << views << ' ' << steps);
+        const Phantom phantom = random_phantom(seed, 52, 10);
+        EXPECT_EQ(seam(ends_of_turn(phantom, views, steps, 40, seed)), steps);
+        // One noisy row may leave doubt, but must not mislead.
+        EXPECT_EQ(seam(ends_of_turn(phantom, views, steps, 1, seed)).value_or(steps), steps);
+        EXPECT_EQ(seam(ends_of_turn({rod(0, 0, 40, 0.02)}, views, steps, 40, seed - 1)), std::nullopt);
+      }
+}
+
+TEST_P(Aligning, NoticesARepeatedLastViewButTakesNoDriftForOne) {
+  for (unsigned seed = 1; seed <= 4; ++seed)
+    for (const Index rows : {1, 40})
+      for (const Index views : {30, 60, 91}) {
+        SCOPED_TRACE(::testing::Message() << seed << ' ' << rows << ' ' << views);
+        const Phantom phantom = random_phantom(seed, 52, 10);
+        EXPECT_TRUE(last_view_repeats_first(ends_of_turn(phantom, views, 0, rows, seed), execution()));
+        for (const double drift : {-0.7, 0.0, 0.7})
+          EXPECT_FALSE(last_view_repeats_first(ends_of_turn(phantom, 2 * views, 1, rows, seed, drift), execution()));
+      }
 }
 
 TEST(Align, NamesWhatIsWrong) {

@@ -60,7 +60,7 @@ TEST_P(RealScans, Cylinder) {
     EXPECT_NEAR(found.geometry.circular()->axis_roll_deg, 0.835, 0.2);
     EXPECT_EQ(found.sense, stop < 0 ? Sense::confirmed : Sense::reversed);
   }
-  EXPECT_FALSE(last_view_repeats_first(scan.line_integrals, execution()));
+  EXPECT_EQ(steps_over_seam(scan.line_integrals, execution()).value_or(1), 1);
   EXPECT_LT(stripiness(cylinder({.rings = 1}).line_integrals, {40, 70}, {50, 125}, execution()),
             stripiness(scan.line_integrals, {40, 70}, {50, 125}, execution()) / 3);
 }
@@ -80,7 +80,7 @@ TEST_P(RealScans, Neutron) {
   EXPECT_NEAR(*scan.white_level, 46900, 0.01 * 46900);
   const Geometry geometry = Geometry::parallel({spread(0, 360.0 * 459 / 458, 459), {1, 503}});
   EXPECT_NEAR(*align(scan.line_integrals, geometry, {}, execution()).geometry.circular()->axis_column, 245, 0.5);
-  EXPECT_TRUE(last_view_repeats_first(scan.line_integrals, execution()));
+  EXPECT_EQ(steps_over_seam(scan.line_integrals, execution()), 0);
   const Array before = gather(scan.line_integrals, {0, 1}, execution());
   const Array after = gather(neutron({.rings = 1}).line_integrals, {0, 1}, execution());
   const auto standing_out = [](const Array& views, Index column) {

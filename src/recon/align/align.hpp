@@ -1,6 +1,8 @@
 // Alignment of a scan that is streamed. These read a sample of the views.
 #pragma once
 
+#include <optional>
+
 #include "stream/pipeline.hpp"
 #include "voxray/align.hpp"
 
@@ -9,6 +11,10 @@ namespace voxray {
 Alignment align(const ViewStream& line_integrals, const Geometry& geometry, const AlignOptions& options,
                 const Execution& execution);
 
-bool last_view_repeats_first(const ViewStream& line_integrals, const Execution& execution);
+/// In a full turn of equal steps, how many lie between the last view and the first: 0 if it is repeated, 2 if an image
+/// is lost there, and otherwise 1. Nothing if the images leave doubt. A number that is `suspected` on other
+/// grounds needs less evidence.
+std::optional<int> steps_over_seam(const ViewStream& line_integrals, const Execution& execution,
+                                   std::optional<int> suspected = {});
 
 }  // namespace voxray

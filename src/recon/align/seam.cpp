@@ -1,0 +1,143 @@
+// The first views of a full turn follow on from its last ones. The step over that seam is as long as the others unless
+// the last view repeats the first, or an image at one end is lost.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "core/math.hpp"
+#include "recon/align/align.hpp"
+#include "recon/align/pyramid.hpp"
+
+namespace voxray {
+namespace {
+
+/// Read from each end of the scan: the last ones and then the first, so the seam is in their middle.
+constexpr Index end_views = 6, last = end_views - 1, first = end_views;
+/// In a turn of fewer views, those span too wide an angle for the images to change steadily.
+constexpr Index least_steady_views = 80;
+
+using Image = std::vector<double>;
+using Ends = std::array<Image, 2 * end_views>;
+
+double dot(const Image& a, const Image& b) { return std::inner_product(a.begin(), a.end(), b.begin(), 0.0); }
+
+Image plus(Image a, double times, const Image& b) {
+  for (std::size_t i = 0; i < a.size(); ++i) a[i] += times * b[i];
+  return a;
+}
+
+/// The slopes along the rows, so that brightness does not matter. What the views have in common is taken out, and so is
+/// a small sideways shift of that, which is how a stage drifts during a scan.
+Ends changes_in(const Level& level) {
+  const Index rows = level.rows(), width = level.columns() - 1;
+  Ends ends;
+  Image mean(rows * width), shift(rows * width);
+  for (Index view = 0; view < std::ssize(ends); ++view) {
+    for (Index row = 0; row < rows; ++row) {
+      const float* line = level.images.as<float>() + (view * rows + row) * level.columns();
+      for (Index i = 0; i < width; ++i) ends[view].push_back(line[i + 1] - line[i]);
+    }
+    mean = plus(std::move(mean), 1.0 / std::size(ends), ends[view]);
+  }
+  for (Index row = 0; row < rows; ++row)
+    for (Index i = row * width + 1; i + 1 < (row + 1) * width; ++i) shift[i] = mean[i + 1] - mean[i - 1];
+  for (Image& image : ends) {
+    image = plus(std::move(image), -1, mean);
+    const double drift = dot(image, shift) / (dot(shift, shift) + 1e-30);
+    image = plus(std::move(image), -drift, shift);
+  }
+  return ends;
+}
+
+/// The squared size of the change from one view to another.
+double change(const Ends& ends, Index from, Index to) {
+  const Image step = plus(ends[to], -1, ends[from]);
+  return dot(step, step);
+}
+
+/// For views far apart: the change over the seam is as large as that over so many steps beside it.
+std::optional<int> steps_by_size(const Ends& ends) {
+  // Five standard deviations of what noise alone does to the ratio of two sizes.
+  const double clear = std::exp(-15 / std::sqrt(static_cast<double>(ends[0].size())));
+  const auto [least, most] = std::minmax({change(ends, last - 1, last), change(ends, first, first + 1)});
+  const double seam = change(ends, last, first),
+               two = (change(ends, last - 2, last) + change(ends, first, first + 2)) / 2;
+  if (seam < std::min(0.5, clear) * least) return 0;
+  const double one = (least + most) / 2;
+  if (one > std::min(0.7, clear) * two) return {};
+  const double steps = 1 + std::log(seam / one) / std::log(two / one);
+  return std::abs(steps - 1) < 0.35 ? 1 : std::abs(steps - 2) < 0.35 ? 2 : std::optional<int>();
+}
+
+/// A line through the inner views on each side of the seam. Both have one slope, and the second is `jump` higher.
+struct Progress {
+  static constexpr Index side = end_views - 1;
+  using Values = std::array<double, 2 * side>;
+  static constexpr double spread = 2 * side * (side * side - 1) / 12.0;  ///< Of the views about their side's middle.
+  /// The variance of `jump`, for each unit of `misfit`.
+  static constexpr double gain = (2.0 / side + side * side / spread) / (2 * side - 3);
+
+  double slope = 0, jump = 0, misfit = 0;
+
+  explicit Progress(const Values& values) {
+    const auto offset = [](Index n) { return static_cast<double>(n % side) - middle(side); };
+    std::array<double, 2> means{};
+    for (Index n = 0; n < 2 * side; ++n) {
+      means[n / side] += values[n] / side;
+      slope += values[n] * offset(n) / spread;
+    }
+    for (Index n = 0; n < 2 * side; ++n) misfit += std::pow(values[n] - means[n / side] - slope * offset(n), 2);
+    jump = means[1] - means[0] - side * slope;
+  }
+};
+
+/// For views whose steps are lost in noise: the change between the outermost two is clearer, and shows which way the
+/// images move. The others go that way by the same amount at each step.
+std::optional<int> steps_by_progress(const Ends& ends, std::optional<int> suspected) {
+  constexpr std::size_t run = 6;  // Pixels that share their noise.
+  const Image motion = plus(ends.back(), -1, ends.front());
+  Progress::Values total{}, part{};
+  double noise = 0;
+  for (std::size_t i = 0; i + run <= motion.size(); i += run) {
+    for (std::size_t n = 0; n < part.size(); ++n)
+      total[n] += part[n] = std::inner_product(&motion[i], &motion[i] + run, &ends[n + 1][i], 0.0);
+    noise += Progress(part).misfit;
+  }
+  // The whole fits much worse than its parts where the motion is not steady.
+  const Progress whole(total);
+  const double error = std::sqrt(Progress::gain * std::max(noise, whole.misfit / 2));
+  for (const int steps : {0, 1, 2}) {
+    const double evidence = steps == 1 ? whole.slope - std::abs(whole.jump) : std::abs(whole.jump);
+    if (evidence > (steps == suspected ? 2.5 : 4) * error &&
+        std::abs(whole.jump - (steps - 1) * whole.slope) < 0.4 * whole.slope)
+      return steps;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::optional<int> steps_over_seam(const ViewStream& line_integrals, const Execution& execution,
+                                   std::optional<int> suspected) {
+  const auto [views, rows, columns] = line_integrals.shape();
+  if (views < 2 * end_views || columns < 16) return {};
+  std::vector<Index> chosen(2 * end_views);
+  for (Index n = 0; n < std::ssize(chosen); ++n) chosen[n] = (views - end_views + n) % views;
+  std::set<int> verdicts;
+  for (const Level& level : pyramid_of(read_level(line_integrals, chosen, {48, 512}, {}, execution))) {
+    const Ends ends = changes_in(level);
+    const double rounding = 1e-11 * static_cast<double>(ends[0].size());
+    if (std::min(change(ends, last - 1, last), change(ends, first, first + 1)) < rounding) continue;
+    if (const auto steps = steps_by_size(ends)) verdicts.insert(*steps);
+    if (const auto steps = steps_by_progress(ends, suspected); steps && views >= least_steady_views)
+      verdicts.insert(*steps);
+  }
+  return verdicts.size() == 1 ? std::optional(*verdicts.begin()) : std::nullopt;
+}
+
+bool last_view_repeats_first(ConstArrayView line_integrals, const Execution& execution) {
+  return steps_over_seam({array_source(line_integrals), {}}, execution) == 0;
+}
+
+}  // namespace voxray
