@@ -2,11 +2,14 @@
 
 import h5py
 import numpy as np
+import pytest
 import tifffile
 from PIL import Image
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import convolve1d, gaussian_filter
 
 import voxray as vx
+
+SLICES = [54, 87, 110]
 
 
 def relative_error(got, want):
@@ -24,7 +27,9 @@ def test_the_tooth_matches_astra(data, device):
     assert relative_error(got, tifffile.imread(data / "parallel-tooth/astra-slices.tif").squeeze()) < 2e-3
 
 
-def test_the_cylinder_matches_astra(data, device):
+@pytest.fixture
+def cylinder(data):
+    """The line integrals, their geometry, the grid, and ASTRA's slices."""
     folder = data / "cone-cylinder"
     files = sorted((folder / "projections").glob("*.png"), key=lambda file: (len(file.name), file.name))
     views = -np.log(np.stack([np.rot90(Image.open(file)) for file in files]) / 50500).astype("float32")
@@ -37,7 +42,25 @@ def test_the_cylinder_matches_astra(data, device):
         axis_column=88.02,
         axis_roll_deg=0.835,
     )
-    volume = vx.fbp(views, geometry, vx.Grid(shape=(175, 175, 175), voxel=0.49945), padding="zero", device=device)
+    return views, geometry, vx.Grid(shape=(175, 175, 175), voxel=0.49945), tifffile.imread(folder / "astra-slices.tif")
+
+
+def test_the_cylinder_matches_astra(cylinder, device):
+    views, geometry, grid, slices = cylinder
+    volume = vx.fbp(views, geometry, grid, padding="zero", device=device)
     # ASTRA filters along the rolled rows and samples them once, so its pixel noise is another.
-    for got, want in zip(volume[[54, 87, 110]], tifffile.imread(folder / "astra-slices.tif"), strict=True):
+    for got, want in zip(volume[SLICES], slices, strict=True):
         assert relative_error(gaussian_filter(got, 1.5), gaussian_filter(want, 1.5)) < 0.05
+
+
+def test_the_cylinder_filtered_along_its_rolled_rows_matches_astra_voxel_for_voxel(cylinder, device):
+    views, geometry, grid, slices = cylinder
+    pixel, to_axis, to_detector = 0.74052, 308.7, 457.7
+    row, column = np.ogrid[:175, :175]
+    cosines = to_detector / np.hypot(to_detector, pixel * np.hypot(row - 87, column - 88.02))
+    lags = np.arange(-175, 176)
+    ramp = np.where(lags == 0, 0.25, -(lags % 2) / (np.pi * np.maximum(abs(lags), 1)) ** 2)
+    filtered = convolve1d(views * cosines, ramp, mode="constant") * to_detector / (to_axis * pixel) * np.pi / len(views)
+    volume = vx.backproject(filtered.astype("float32"), geometry, grid, device=device)
+    for got, want in zip(volume[SLICES], slices, strict=True):
+        assert relative_error(got, want) < 0.005
