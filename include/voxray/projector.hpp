@@ -13,8 +13,9 @@
 namespace voxray {
 
 enum class Model {
-  joseph,       ///< A bilinear sample in each plane across the ray's largest component.
-  interpolated  ///< Trilinear samples at equal steps along the ray.
+  joseph,        ///< A bilinear sample in each plane across the ray's largest component.
+  interpolated,  ///< Trilinear samples at equal steps along the ray.
+  nearest        ///< The nearest voxel, at the same steps.
 };
 
 enum class Adjoint {
@@ -25,7 +26,7 @@ enum class Adjoint {
 struct ProjectorOptions {
   Model model = Model::joseph;
   Adjoint adjoint = Adjoint::exact;
-  double step = 0.5;  ///< Between the interpolated model's samples, in voxels.
+  double step = 0.5;  ///< Between the samples of the last two models, in voxels.
 
   friend bool operator==(const ProjectorOptions&, const ProjectorOptions&) = default;
 };

@@ -10,18 +10,6 @@ namespace {
 
 constexpr Index most_stacked = 1 << 16;
 
-/// The items as one array, if they are evenly spaced and have one element along `axis`.
-std::optional<ArrayView> joined(Batch items, int axis) {
-  const auto gap = [&](Index i) { return static_cast<char*>(items[i].data) - static_cast<char*>(items[i - 1].data); };
-  ArrayView whole = items.front();
-  if (whole.shape[axis] != 1) return {};
-  for (Index i = 2; i < std::ssize(items); ++i)
-    if (gap(i) != gap(1)) return {};
-  whole.shape[axis] = std::ssize(items);
-  whole.strides[axis] = gap(1) / size_of(whole.dtype);
-  return whole;
-}
-
 }  // namespace
 
 Batched::Batched(Geometry geometry, const Grid& grid, Planner planner)

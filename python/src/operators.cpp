@@ -75,7 +75,10 @@ void bind_fbp_options(nb::module_& module) {
 }
 
 void bind_projector(nb::module_& module) {
-  nb::enum_<Model>(module, "Model").value("joseph", Model::joseph).value("interpolated", Model::interpolated);
+  nb::enum_<Model>(module, "Model")
+      .value("joseph", Model::joseph)
+      .value("interpolated", Model::interpolated)
+      .value("nearest", Model::nearest);
   nb::enum_<Adjoint>(module, "Adjoint").value("exact", Adjoint::exact).value("fast", Adjoint::fast);
   nb::class_<ProjectorOptions>(module, "ProjectorOptions")
       .def(nb::init<>())

@@ -638,6 +638,8 @@ class Model(enum.Enum):
 
     interpolated = 1
 
+    nearest = 2
+
 class Adjoint(enum.Enum):
     exact = 0
 

@@ -76,10 +76,10 @@ class Projector(_Operator):
     Args:
         geometry: The scan.
         grid: The volume's voxels, whose rank is the operator's. By default, `default_grid(geometry)`.
-        model: "joseph" takes a bilinear sample in each plane that a ray crosses, and "interpolated" takes trilinear
-            samples at equal steps.
+        model: "joseph" takes a bilinear sample in each plane that a ray crosses, "interpolated" takes trilinear
+            samples at equal steps, and "nearest" takes the nearest voxel at those steps.
         adjoint: "exact" is the transpose. "fast" is voxel-driven back-projection, scaled to match.
-        step: Between the interpolated model's samples, in voxels.
+        step: Between the samples of those last two, in voxels.
         device: "auto", "cpu", "cuda:1" or a list of them. An array on a GPU is worked on there.
         memory: A cap on the host's working memory, in bytes or as text such as "8GB".
         device_memory: A cap on each GPU's working memory, in bytes or as text such as "8GB".
@@ -89,7 +89,7 @@ class Projector(_Operator):
         self,
         geometry: Geometry,
         grid: Grid | None = None,
-        model: Literal["joseph", "interpolated"] = "joseph",
+        model: Literal["joseph", "interpolated", "nearest"] = "joseph",
         adjoint: Literal["exact", "fast"] = "exact",
         *,
         step: float = 0.5,

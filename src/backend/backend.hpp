@@ -49,7 +49,9 @@ struct Sampling {
     joseph,
     /// Line integrals in mm, from trilinear samples `step` voxels apart, one of them at the point of the ray's line
     /// that is nearest (in voxels) to the scene's anchor.
-    interpolated
+    interpolated,
+    /// The same, but each sample is of the nearest voxel. Ties go to the higher index.
+    nearest
   };
   Kind kind = Kind::voxel_driven;
   double step = 0.5;

@@ -30,8 +30,10 @@ class Setup {
     };
     if (sampling_.kind == Sampling::Kind::joseph)
       with(plain::Joseph{});
-    else
+    else if (sampling_.kind == Sampling::Kind::interpolated)
       with(plain::Interpolated{anchor_, sampling_.step});
+    else
+      with(plain::Nearest{{anchor_, sampling_.step}});
   }
 
  private:
@@ -41,11 +43,25 @@ class Setup {
   Sampling sampling_;
 };
 
+/// Calls of UprightBackprojectAdjoint whose rows alternate. Eight floats fill a sector of a GPU's cache.
+template <class T>
+int interleave_for(ConstArrayView projections) {
+  if (projections.place.is_host()) return 1;
+  return static_cast<int>(std::min<Index>(8, ceil_div(projections.shape[1], UprightBackprojectAdjoint<T>::length)));
+}
+
+/// The volume as [y][x][z].
+ConstArrayView as_lines(ConstArrayView volume) {
+  std::ranges::rotate(volume.shape, volume.shape.begin() + 1);
+  std::ranges::rotate(volume.strides, volume.strides.begin() + 1);
+  return volume;
+}
+
 template <class T>
 class PlainProjection final : public Projection {
  public:
   PlainProjection(Queue& queue, const Scene& scene, Sampling sampling)
-      : setup_(queue, scene, sampling), single_fan_(scene.single_fan) {}
+      : setup_(queue, scene, sampling), single_fan_(scene.single_fan), upright_(scene.kind != SceneClass::general) {}
 
   void run(Queue& queue, ConstArrayView volume, Range views, ArrayView projections, Write write) override {
     if (setup_.voxel_driven())
@@ -55,9 +71,22 @@ class PlainProjection final : public Projection {
       setup_.map<plain::Project, T>(queue, volume, views, projections, write);
   }
 
+  void run_stack(Queue& queue, ConstArrayView slices, Range views, ArrayView rows, Write write) override {
+    using Sum = UprightBackprojectAdjoint<T>;
+    const auto [depth, y, x] = slices.shape;
+    if (!setup_.voxel_driven() || !upright_ || depth < Sum::length / 4)
+      return Projection::run_stack(queue, slices, views, rows, write);
+    const int interleave = interleave_for<T>(rows);
+    const Array lines = queue.allocate({y, x, round_up(depth, Index{Sum::length} * interleave)}, dtype_of<T>());
+    convert(queue, lines.part(2, {0, depth}), as_lines(slices));
+    fill(queue, lines.part(2, {depth, lines.shape[2]}), 0);
+    const Sum sum{lines, 0, rows, setup_.rays(views), interleave, single_fan_, write == Write::add, true};
+    queue.map(sum.extent(), sum);
+  }
+
  private:
   Setup setup_;
-  bool single_fan_;
+  bool single_fan_, upright_;
 };
 
 /// The transpose of voxel-driven back-projection, in an upright scene. It packs as many rows of voxels as fit at a
@@ -80,13 +109,7 @@ class UprightTranspose final : public Projection {
   }
 
   void run(Queue& queue, ConstArrayView volume, Range views, ArrayView projections, Write write) override {
-    std::ranges::rotate(volume.shape, volume.shape.begin() + 1);
-    std::ranges::rotate(volume.strides, volume.strides.begin() + 1);
-    // Eight floats fill a sector of a GPU's cache.
-    const int interleave = projections.place.is_host()
-                               ? 1
-                               : static_cast<int>(std::min<Index>(
-                                     8, ceil_div(projections.shape[1], UprightBackprojectAdjoint<T>::length)));
+    volume = as_lines(volume);
     for (const Range ys : split({0, volume.shape[0]}, lines_.shape[0])) {
       const ArrayView lines = lines_.part(0, {0, ys.size()});
       convert(queue, lines.part(2, {0, volume.shape[2]}), volume.part(0, ys));
@@ -94,7 +117,7 @@ class UprightTranspose final : public Projection {
                                              ys.begin,
                                              projections,
                                              setup_.rays(views),
-                                             interleave,
+                                             interleave_for<T>(projections),
                                              single_fan_,
                                              write == Write::add || ys.begin > 0};
       queue.map(sum.extent(), sum);

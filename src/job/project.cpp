@@ -6,6 +6,7 @@
 #include "geometry/conversions/motion.hpp"
 #include "job/making.hpp"
 #include "job/methods.hpp"
+#include "recon/projector/pair.hpp"
 #include "stream/chunk_cache.hpp"
 
 namespace voxray::job {
@@ -64,8 +65,7 @@ JobResult project(const Job& job) {
 
   const Projector projector(geometry_of(choices, scan.track), grid, projector_options(choices));
   for (const std::string& warning : projector.warnings()) context.warn(warning);
-  const Sampling sampling{choices.is("model", "joseph") ? Sampling::Kind::joseph : Sampling::Kind::interpolated,
-                          *choices.number("step")};
+  const Sampling sampling = sampling_of(projector.options());
   std::shared_ptr<const Source> slices = volume.slices;
   cache_chunks({&slices}, context.execution);
   const auto make = [&](Sink& sink) {

@@ -143,8 +143,10 @@ Table solver_settings() {
       {"ray_weights", "STACK", form::path, "", "How much each corrected pixel of each view counts"},
       {"extend", "auto|always|never", form::word, "auto",
        "Add slices while solving, for an object longer than the grid"},
-      {"model", "joseph|interpolated", form::word, "joseph", "How rays sample the volume", for_reading | for_project},
-      {"step", "VOXELS", form::positive, "0.5", "Between the interpolated model's samples", for_reading | for_project},
+      {"model", "joseph|interpolated|nearest", form::word, "joseph", "How rays sample the volume",
+       for_reading | for_project},
+      {"step", "VOXELS", form::positive, "0.5", "Between the samples of interpolated and nearest",
+       for_reading | for_project},
       {"adjoint", "exact|fast", form::word, "exact",
        "The transpose of the projection, or voxel-driven back-projection"},
   };

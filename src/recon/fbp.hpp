@@ -15,10 +15,14 @@ struct FbpPlan {
   Scene scene;
   Weighting weighting;
   std::shared_ptr<RepairCount> repairs;  ///< Null unless they are counted.
+  /// The stages treat every row alike, so they take any number: a stack of 2-D scans.
+  bool takes_stacks = false;
 };
 
-/// Throws InvalidArgument for bad options, angles in radians, or a grid outside the field of view.
-FbpPlan plan_fbp(const Geometry& geometry, const Grid& grid, const FbpOptions& options, bool count_repairs = false);
+/// Throws InvalidArgument for bad options, angles in radians, or a grid outside the field of view. Repairs are
+/// counted for up to `stack` rows, or the detector's.
+FbpPlan plan_fbp(const Geometry& geometry, const Grid& grid, const FbpOptions& options, bool count_repairs = false,
+                 Index stack = 1);
 
 /// `plan_fbp` and `run_backprojection`, working in `dtype`. The monitor gets the warnings of `weighting`.
 RunReport run_fbp(const ViewStream& line_integrals, const Geometry& geometry, const Grid& grid,

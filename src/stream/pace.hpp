@@ -22,6 +22,7 @@ inline constexpr double file_byte_seconds = 1 / 6e9;
 
 /// How many times as long an update takes as in the kernels that are tuned most.
 inline double slowness_of(Sampling sampling, DType dtype) {
+  if (sampling.kind == Sampling::Kind::nearest) return 40 / sampling.step;
   return (sampling.kind == Sampling::Kind::interpolated ? 5 / sampling.step : 1) * (dtype == DType::float64 ? 8 : 1);
 }
 

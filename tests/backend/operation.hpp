@@ -40,6 +40,8 @@ inline constexpr Operation joseph{"joseph", {Sampling::Kind::joseph}, true};
 inline constexpr Operation joseph_adjoint{"joseph_adjoint", {Sampling::Kind::joseph}, false};
 inline constexpr Operation interpolated{"interpolated", {Sampling::Kind::interpolated, 0.7}, true};
 inline constexpr Operation interpolated_adjoint{"interpolated_adjoint", {Sampling::Kind::interpolated, 0.7}, false};
+inline constexpr Operation nearest{"nearest", {Sampling::Kind::nearest, 1.5}, true};
+inline constexpr Operation nearest_adjoint{"nearest_adjoint", {Sampling::Kind::nearest, 1.5}, false};
 
 /// Calls `body` with the device and, for a GPU, with the same one within the limits of older models.
 void for_each_variant(Device& device, const std::function<void(Device&)>& body);

@@ -99,6 +99,8 @@ TEST_P(Plans, JosephMatchesTheReference) { check_small_cases(joseph); }
 TEST_P(Plans, JosephAdjointMatchesTheReference) { check_small_cases(joseph_adjoint); }
 TEST_P(Plans, InterpolatedMatchesTheReference) { check_small_cases(interpolated); }
 TEST_P(Plans, InterpolatedAdjointMatchesTheReference) { check_small_cases(interpolated_adjoint); }
+TEST_P(Plans, NearestMatchesTheReference) { check_small_cases(nearest); }
+TEST_P(Plans, NearestAdjointMatchesTheReference) { check_small_cases(nearest_adjoint); }
 
 TEST_P(Plans, VoxelDrivenHoldsAcrossBricks) { check_large_cases(voxel_driven); }
 TEST_P(Plans, JosephHoldsAcrossBricks) { check_large_cases(joseph); }

@@ -142,7 +142,7 @@ TEST_P(Pipeline, SplitBackprojectionEqualsWhole) {
 TEST_P(Pipeline, SplitProjectionEqualsWhole) {
   LaggingDevice lagging;
   for (const auto& [name, scene] : awkward_scenes())
-    for (const Sampling sampling : {joseph, {Sampling::Kind::interpolated, 0.7}}) {
+    for (const Sampling sampling : {joseph, {Sampling::Kind::interpolated, 0.7}, {Sampling::Kind::nearest, 1.5}}) {
       const Array volume = noise(scene.volume, 2), whole = projected_whole(volume, scene, sampling);
       for (const Split& split : splits(GetParam(), lagging)) {
         const Array views = poisoned(whole.shape);

@@ -116,7 +116,10 @@ void walk(const Reference& model, const Line& ray, const Ball& near, const Visit
   for (auto n = static_cast<Index>(std::ceil(central - reach)); n <= central + reach; ++n) {
     const double t = start + static_cast<double>(n) * step;
     if (model.geometry.beam() == Beam::cone && t < 1e-9 * step) continue;
-    for_each_tap(model.grid.shape(), from + t * along,
+    Vec3 point = from + t * along;
+    const auto rounded = [](double value) { return std::ceil(value - 0.5 + 1e-7); };
+    if (model.sampling.kind == Sampling::Kind::nearest) point = {rounded(point.x), rounded(point.y), rounded(point.z)};
+    for_each_tap(model.grid.shape(), point,
                  [&](Index z, Index y, Index x, double weight) { visit(z, y, x, weight * length); });
   }
 }

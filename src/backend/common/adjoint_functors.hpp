@@ -72,16 +72,17 @@ struct BackprojectAdjoint {
 /// The same for an upright scene, where a line of voxels along z lands on one column in equal steps. One call sums
 /// `length` rows of a column, so that it works out each line's place once for them all. Its rows are `interleave`
 /// apart, and the calls beside it take those between, so that GPU threads read neighbouring voxels.
+/// With `stacked`, the scene has one slice and one row, and each row takes the voxel of the same number in the line.
 template <class T>
 struct UprightBackprojectAdjoint {
   static constexpr int length = 16;
 
-  Span<const T> lines;  ///< [y][x][z], with a zero after each line.
+  Span<const T> lines;  ///< [y][x][z], with a zero after each line; in a stack, with whole calls' worth of voxels.
   Index first_y = 0;
   Span<T> projections;
   plain::Rays rays;
   int interleave = 1;
-  bool single_fan = false, add = false;
+  bool single_fan = false, add = false, stacked = false;
 
   Shape extent() const {
     return {projections.images, ceil_div(projections.rows, length * interleave), projections.columns * interleave};
@@ -114,11 +115,18 @@ struct UprightBackprojectAdjoint {
         const Spot spot = spot_of(pose, rays.optics, {static_cast<double>(x), static_cast<double>(y), 0});
         const auto share = static_cast<T>(plain::hat(spot.column - column)), depth = static_cast<T>(spot.depth);
         if (share == 0 || depth <= 0) continue;
+        const T weight = share / (single_fan ? depth : depth * depth);
         const double z_per_row = spot.depth * per_b;
-        add_line(&lines(y, x, 0), (middle_row - spot.row) * z_per_row, static_cast<T>(z_per_row),
-                 share / (single_fan ? depth : depth * depth), sums);
+        if (stacked)
+          add_stack(&lines(y, x, first_row), weight * static_cast<T>(plain::hat(spot.row)), sums);
+        else
+          add_line(&lines(y, x, 0), (middle_row - spot.row) * z_per_row, static_cast<T>(z_per_row), weight, sums);
       }
     }
+  }
+
+  VOXRAY_HD void add_stack(const T* voxels, T weight, T (&sums)[length]) const {
+    for (int n = 0; n < length; ++n) sums[n] += weight * voxels[n * interleave];
   }
 
   /// The middle one of the rows lies at `z`. Each takes the voxels within one row of it.

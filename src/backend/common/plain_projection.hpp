@@ -2,6 +2,8 @@
 // in double. An adjoint is a gather, so it needs no atomics and gives the same bits on every run.
 #pragma once
 
+#include <type_traits>
+
 #include "backend/common/functor_list.hpp"
 #include "backend/common/span.hpp"
 #include "geometry/footprint.hpp"
@@ -93,6 +95,17 @@ struct Interpolated {
   }
 };
 
+/// The same samples, each moved to the middle of its voxel.
+struct Nearest : Interpolated {};
+
+template <class Model>
+VOXRAY_HD Vec3 sampled(Vec3 point) {
+  constexpr double half = 0.5 + 1e-7;  // A tie goes the same way in every slab, whatever the rounding.
+  if constexpr (std::is_same_v<Model, Nearest>)
+    point = {std::floor(point.x + half), std::floor(point.y + half), std::floor(point.z + half)};
+  return point;
+}
+
 /// Bounds on `top / bottom`, where only the positive part of `bottom` counts.
 VOXRAY_HD inline Interval quotient(Interval top, Interval bottom) {
   return {top.low >= 0 ? top.low / bottom.high : (bottom.low > 0 ? top.low / bottom.low : -HUGE_VAL),
@@ -148,7 +161,7 @@ struct Project {
   VOXRAY_HD void operator()(Index view, Index row, Index column) const {
     const Samples samples = model(ray_through(rays.poses[view], rays.optics, row, column), rays.optics);
     const double sum = samples.sum_between({-1, -1, -1}, point_at(volume.images, volume.rows, volume.columns),
-                                           [this](Vec3 point) { return trilinear(point); });
+                                           [this](Vec3 point) { return trilinear(sampled<Model>(point)); });
     write(projections(view, row, column), sum * norm(samples.stride * rays.voxel), add);
   }
 
@@ -179,8 +192,8 @@ struct ProjectAdjoint {
       for (Index column = columns.begin; column < columns.end; ++column)
         for (Index row = rows.begin; row < rows.end; ++row) {
           const Samples samples = model(ray_through(pose, rays.optics, row, column), rays.optics);
-          const double weight =
-              samples.sum_between(voxel - reach, voxel + reach, [&](Vec3 point) { return share(voxel, point); });
+          const double weight = samples.sum_between(voxel - reach, voxel + reach,
+                                                    [&](Vec3 point) { return share(voxel, sampled<Model>(point)); });
           if (weight != 0) sum += weight * norm(samples.stride * rays.voxel) * projections(view, row, column);
         }
     }
@@ -211,7 +224,7 @@ struct Backproject {
 
 template <class T>
 using Maps = FunctorList<Backproject<T>, Project<T, Joseph>, ProjectAdjoint<T, Joseph>, Project<T, Interpolated>,
-                         ProjectAdjoint<T, Interpolated>>;
+                         ProjectAdjoint<T, Interpolated>, Project<T, Nearest>, ProjectAdjoint<T, Nearest>>;
 
 }  // namespace plain
 

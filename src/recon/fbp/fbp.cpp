@@ -1,5 +1,6 @@
 #include "recon/fbp.hpp"
 
+#include <algorithm>
 #include <optional>
 
 #include "core/fail.hpp"
@@ -51,11 +52,14 @@ Prepared::Prepared(const Trial& trial) {
   border = border_stages(scene, trial.options.border);
 }
 
-FbpPlan plan_fbp(const Geometry& geometry, const Grid& grid, const FbpOptions& options, bool count_repairs) {
+FbpPlan plan_fbp(const Geometry& geometry, const Grid& grid, const FbpOptions& options, bool count_repairs,
+                 Index stack) {
   thread_local std::optional<KeptPlan> kept;
   if (const Trial trial{geometry, grid, options}; !kept || !kept->serves(trial)) kept.emplace(trial);
   FbpPlan plan{kept->prepared.border, kept->prepared.scene, kept->prepared.weighting};
-  if (count_repairs) plan.repairs = std::make_shared<RepairCount>(kept->filter->plan.level[0]);
+  const FilterPlan& filter = kept->filter->plan;
+  plan.takes_stacks = options.border == Border::zero && filter.treats_rows_alike();
+  if (count_repairs) plan.repairs = std::make_shared<RepairCount>(std::max(filter.level[0], stack));
   plan.stages.insert(plan.stages.begin(), filter_stage(kept->filter, plan.repairs));
   if (geometry.views() > KeptPlan::most_views) kept.reset();
   return plan;
@@ -82,9 +86,8 @@ RunReport run_fbp(const ViewStream& line_integrals, const Geometry& geometry, co
                   const FbpOptions& options, DType dtype, Sink& volume, const Execution& execution,
                   const Schedule& schedule) {
   require_views(line_integrals, geometry);
-  // Corrections count for themselves, and on the caller's stream there is no waiting for a count.
-  const bool count_repairs = execution.monitor.warn && !execution.stream && line_integrals.stages.empty();
-  const FbpPlan plan = plan_fbp(geometry, grid, options, count_repairs);
+  // Corrections count for themselves.
+  const FbpPlan plan = plan_fbp(geometry, grid, options, counts_repairs(execution) && line_integrals.stages.empty());
   tell_warnings(plan.weighting, execution.monitor);
   const RunReport report =
       run_backprojection(followed_by(line_integrals, plan.stages), plan.scene, {}, dtype, volume, execution, schedule);

@@ -47,10 +47,12 @@ Fan fan_of(const Coverage& coverage, Index view) {
   return fan;
 }
 
-Obliquity<double> obliquity_of(const Pose& pose, Optics optics) {
+Obliquity<double> obliquity_of(const Pose& pose, Optics optics, Index rows) {
   if (optics == Optics::parallel) return {};
   const double distance = norm(pose.w);
-  return {pose.row0, pose.column0, norm(pose.v) / distance, optics == Optics::flat ? norm(pose.u) / distance : 0};
+  const bool in_source_plane = rows == 1 && std::abs(pose.row0) < 1e-9;
+  return {pose.row0, pose.column0, in_source_plane ? 0 : norm(pose.v) / distance,
+          optics == Optics::flat ? norm(pose.u) / distance : 0};
 }
 
 Warp<double> warp_of(const Pose& level, ImageShape shape, const Pose& real, Optics optics) {
@@ -136,6 +138,10 @@ Range FilterPlan::rows_needed(Range rows) const {
   return {held(real.low - slack - 1), held(real.high + slack + 2) + 1};
 }
 
+bool FilterPlan::treats_rows_alike() const {
+  return warps.empty() && std::ranges::all_of(obliquities, [](const auto& view) { return view.per_row == 0; });
+}
+
 FilterPlan plan_filter(const Geometry& geometry, const Coverage& coverage, const FbpOptions& options) {
   require(options.cutoff > 0 && options.cutoff <= 1,
           "cutoff is a fraction of the Nyquist frequency, above 0 and at most 1, got {}", options.cutoff);
@@ -153,7 +159,7 @@ FilterPlan plan_filter(const Geometry& geometry, const Coverage& coverage, const
   for (Index view = 0; view < geometry.views(); ++view) {
     Fan& fan = plan.fans.emplace_back(fan_of(coverage, view));
     fan.gain = passes * fan.gain;
-    plan.obliquities.push_back(obliquity_of(coverage.poses[view], optics_of(geometry)));
+    plan.obliquities.push_back(obliquity_of(coverage.poses[view], optics_of(geometry), plan.level[0]));
   }
   plan.warps = warps_of(geometry, coverage, plan.level);
   extend_rows(plan, coverage);

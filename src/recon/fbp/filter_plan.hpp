@@ -42,6 +42,8 @@ struct FilterPlan {
   double per_column() const { return 2.0 / static_cast<double>(output_shape()[1]); }
   /// The rows of the real detector that some rows of the output depend on.
   Range rows_needed(Range rows) const;
+  /// Then it serves any number of rows.
+  bool treats_rows_alike() const;
 
   friend bool operator==(const FilterPlan&, const FilterPlan&) = default;
 };

@@ -8,10 +8,11 @@
 namespace voxray {
 namespace {
 
-/// Views are filtered in chunks of about this size, which stay in the cache from one pass to the next.
-constexpr Index chunk_bytes = Index{16} << 20;
+/// Views are filtered in chunks of about these sizes. A CPU's stay in the cache from one pass to the next.
+constexpr Index host_chunk_bytes = Index{16} << 20, gpu_chunk_bytes = Index{64} << 20;
 
-Index chunk_views(const FilterPlan& plan, Range rows, Index views, DType dtype) {
+Index chunk_views(const FilterPlan& plan, Range rows, Index views, DType dtype, bool on_host) {
+  const Index chunk_bytes = on_host ? host_chunk_bytes : gpu_chunk_bytes;
   const Index most = std::max<Index>(1, chunk_bytes / (rows.size() * plan.period() * size_of(dtype)));
   return ceil_div(views, ceil_div(views, most));
 }
@@ -40,7 +41,9 @@ class FilterRun final : public StageRun {
         warps_(upload_as<T>(queue, plan_.warps)),
         weights_(queue.allocate({views, 1, plan_.period()}, dtype)),
         ends_(queue.allocate({views, rows.size(), 4}, dtype)),
-        work_(queue.allocate({chunk_views(plan_, rows, views, dtype), rows.size(), plan_.period()}, dtype)),
+        work_(queue.allocate(
+            {chunk_views(plan_, rows, views, dtype, queue.device().place().is_host()), rows.size(), plan_.period()},
+            dtype)),
         ramp_(queue.convolution({work_.shape[0] * rows.size(), 1, plan_.period()}, dtype, tables_->response)) {
     if (plan_.padding == Padding::zero) fill(queue, ends_, 0);
     if (!count_) return;
@@ -120,7 +123,7 @@ class FilterStage final : public Stage {
   Index memory(Range rows, Index views, DType dtype) const override {
     if (rows.empty()) return 0;
     const FilterPlan& plan = tables_->plan;
-    const Index work = chunk_views(plan, rows, views, dtype) * rows.size() * plan.period();
+    const Index work = chunk_views(plan, rows, views, dtype, false) * rows.size() * plan.period();
     const Index per_view = sizeof(Fan) + sizeof(Obliquity<double>) + sizeof(Warp<double>);
     return (3 * work + views * (plan.period() + 4 * rows.size()) + plan.period() + rows.size()) * size_of(dtype) +
            std::ssize(plan.fans) * per_view;

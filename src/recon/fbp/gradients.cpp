@@ -43,25 +43,26 @@ class WideningAdjoint final : public WholeViewStage {
   Widening widening_;
 };
 
-/// From filtered views to the levelled detector.
-class FilterAdjoint final : public WholeViewStage {
+/// From whole filtered views, or a stack of rows, to the levelled detector.
+class FilterAdjoint final : public Stage {
  public:
-  explicit FilterAdjoint(FilterPlan plan)
-      : WholeViewStage(plan.level[0], plan.level), plan_(std::move(plan)), response_(ramp_response(plan_)) {}
+  explicit FilterAdjoint(FilterPlan plan) : plan_(std::move(plan)), response_(ramp_response(plan_)) {}
+
+  ImageShape output_shape() const override { return plan_.level; }
 
   Index memory(Range rows, Index views, DType dtype) const override {
     return (3 * rows.size() + 1) * (views + 1) * plan_.period() * size_of(dtype) +
            std::ssize(plan_.fans) * Index{sizeof(Fan) + sizeof(Obliquity<double>)};
   }
 
-  std::unique_ptr<StageRun> start(Queue& queue, Range /*rows*/, Index views, DType dtype) const override {
-    return with_real(dtype, [&]<class T>(T) { return start_in<T>(queue, views); });
+  std::unique_ptr<StageRun> start(Queue& queue, Range rows, Index views, DType dtype) const override {
+    return with_real(dtype, [&]<class T>(T) { return start_in<T>(queue, rows.size(), views); });
   }
 
  private:
   template <class T>
-  std::unique_ptr<StageRun> start_in(Queue& starter, Index most_views) const {
-    const Index rows = plan_.level[0], period = plan_.period();
+  std::unique_ptr<StageRun> start_in(Queue& starter, Index rows, Index most_views) const {
+    const Index period = plan_.period();
     const Array fans = upload_bytes<Fan>(starter, plan_.fans), obliquities = upload_as<T>(starter, plan_.obliquities);
     const Array all_weights = starter.allocate({most_views, 1, period}, dtype_of<T>());
     const Array all_work = starter.allocate({most_views, rows, period}, dtype_of<T>());
@@ -130,10 +131,10 @@ class LevellingAdjoint final : public WholeViewStage {
   std::vector<Levelling> levellings_;
 };
 
-AdjointPlan with_border(Scene scene, Border border, Stages stages) {
+AdjointPlan with_border(Scene scene, Border border, Stages stages, bool rows_alike) {
   require_in_view(scene);
   if (border != Border::zero) stages.insert(stages.begin(), std::make_shared<WideningAdjoint>(widen(scene, border)));
-  return {std::move(scene), std::move(stages)};
+  return {std::move(scene), std::move(stages), rows_alike && border == Border::zero};
 }
 
 }  // namespace
@@ -143,11 +144,11 @@ AdjointPlan plan_adjoint(const Geometry& geometry, const Grid& grid, const FbpOp
   const FilterPlan plan = plan_filter(geometry, coverage, options);
   Stages stages{std::make_shared<FilterAdjoint>(plan)};
   if (!plan.warps.empty()) stages.push_back(std::make_shared<LevellingAdjoint>(plan, geometry, coverage));
-  return with_border(filtered_scene(plan, coverage, grid), options.border, std::move(stages));
+  return with_border(filtered_scene(plan, coverage, grid), options.border, std::move(stages), plan.treats_rows_alike());
 }
 
 AdjointPlan plan_adjoint(const Geometry& geometry, const Grid& grid, const BackprojectOptions& options) {
-  return with_border(make_scene(geometry, grid), options.border, {});
+  return with_border(make_scene(geometry, grid), options.border, {}, true);
 }
 
 void run_adjoint(ConstArrayView volume, const Geometry& geometry, const Grid& grid, const AdjointPlan& plan,
@@ -155,9 +156,9 @@ void run_adjoint(ConstArrayView volume, const Geometry& geometry, const Grid& gr
   require_volume("volume", volume, grid);
   require_projections("out", projections, geometry);
   require_apart(projections, "volume", volume);
-  const auto& [scene, stages] = plan;
+  const Scene& scene = plan.scene;
   const DType dtype = working_type(projections.dtype);
-  if (stages.empty()) {
+  if (plan.stages.empty()) {
     run_projection(*array_source(volume), scene, {}, dtype, *array_sink(projections), execution);
     return;
   }
@@ -165,7 +166,8 @@ void run_adjoint(ConstArrayView volume, const Geometry& geometry, const Grid& gr
   const Array spread = queue->allocate({scene.views(), scene.rows, scene.columns}, dtype);
   if (!execution.stream) queue->finish();
   run_projection(*array_source(volume), scene, {}, dtype, *array_sink(spread), execution);
-  run_stages({array_source(spread), stages}, {0, projections.shape[1]}, dtype, *array_sink(projections), execution);
+  run_stages({array_source(spread), plan.stages}, {0, projections.shape[1]}, dtype, *array_sink(projections),
+             execution);
 }
 
 void fbp_adjoint(ConstArrayView volume, const Geometry& geometry, const Grid& grid, ArrayView projections,

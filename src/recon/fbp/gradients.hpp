@@ -10,6 +10,7 @@ namespace voxray {
 struct AdjointPlan {
   Scene scene;
   Stages stages;
+  bool takes_stacks = false;  ///< As in FbpPlan.
 };
 
 AdjointPlan plan_adjoint(const Geometry& geometry, const Grid& grid, const FbpOptions& options);

@@ -27,6 +27,9 @@ Stages border_stages(Scene& scene, Border border);
 ViewStream followed_by(ViewStream views, const Stages& stages);
 void require_views(const ViewStream& views, const Geometry& geometry);
 
+/// On the caller's stream there is no waiting for a count.
+inline bool counts_repairs(const Execution& execution) { return execution.monitor.warn && !execution.stream; }
+
 void tell_warnings(const Weighting& weighting, const Monitor& monitor);
 /// After every view has been filtered.
 void tell_repairs(const FbpPlan& plan, const Monitor& monitor);

@@ -85,10 +85,18 @@ bool is_planar(const Scene& scene) {
   return scene.rows == 1 && scene.volume[0] == 1 && std::ranges::all_of(scene.poses, within_slice);
 }
 
+Sampling sampling_of(const ProjectorOptions& options) {
+  using enum Sampling::Kind;
+  return {options.model == Model::joseph    ? joseph
+          : options.model == Model::nearest ? nearest
+                                            : interpolated,
+          options.step};
+}
+
 Pair::Pair(Scene forward_scene, const ProjectorOptions& options)
     : scene(std::move(forward_scene)),
       back_scene(options.adjoint == Adjoint::fast ? scaled_to_match(scene) : scene),
-      sampling{options.model == Model::joseph ? Sampling::Kind::joseph : Sampling::Kind::interpolated, options.step},
+      sampling(sampling_of(options)),
       back_sampling(options.adjoint == Adjoint::fast ? Sampling{Sampling::Kind::voxel_driven} : sampling) {
   if (options.adjoint == Adjoint::fast && scene.optics != Optics::parallel)
     weighting = std::make_shared<LengthWeighting>(scene);

@@ -6,6 +6,8 @@
 
 namespace voxray {
 
+Sampling sampling_of(const ProjectorOptions& options);
+
 struct Pair {
   Pair(Scene forward_scene, const ProjectorOptions& options);
 
