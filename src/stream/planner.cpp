@@ -244,15 +244,16 @@ Effort effort_of(const Search& search, const Workload& work, const Scene& scene,
   const Pace pace = search.pace();
   const Index slice = scene.volume[1] * scene.volume[2], size = size_of(work.dtype);
   const Index last = scene.volume[0] - (plan.slabs - 1) * plan.slab, runs = ceil_div(scene.views(), plan.block);
-  const Index voxels =
-      ((plan.slabs - 1) * round_up(plan.slab, pace.slice_group) + round_up(last, pace.slice_group)) * slice;
+  // A view takes about twice its size when it is packed.
+  const Index at_once = std::min(plan.block, plan.scratch / (2 * size * std::max<Index>(plan.rows, 1) * scene.columns));
+  const auto updates = [&](Index slices) { return real(slice) * pace.updates(slices, scene.views(), runs, at_once); };
   const Index staged =
       work.stages.empty() ? 0 : std::max(traffic.staged * scene.columns, traffic.stored * work.input.shape[2]);
   const double views = real(scene.views());
   return {.read = real(traffic.stored * work.input.row_bytes()) * views *
                   (plan.kept_rows.empty() ? search.read_seconds(plan.rows) : pace.host_byte),
           .compute =
-              real(voxels) * (views + real(runs) * pace.run_views) * pace.update +
+              (real(plan.slabs - 1) * updates(plan.slab) + updates(last)) * pace.update +
               real(staged * size) * (views * pace.stage_byte + real(plan.block) / real(plan.slabs) * pace.fresh_byte) +
               real(plan.slabs) * (pace.plan + real(runs) * pace.run),
           .write = real(count(scene.volume) * size) * search.byte_seconds(work.output),
@@ -345,7 +346,11 @@ Plan cut_backprojection(const Workload& work, const Scene& scene, const Budget& 
   const std::vector<Index> sizes = work.slab > 0 ? std::vector{std::min(work.slab, slices)} : search.output_sizes(64);
   int setbacks = 0;
   for (const Index slab : sizes) {
-    if (search.found() && slab < search.pace().slice_group) break;
+    // Less than a group of slices is only worth a try if the best so far leaves too little room for views.
+    const bool thin = slab < search.pace().slice_group;
+    if (thin && search.found() &&
+        (!search.pace().has_thin_kernel || search.best().block >= std::min<Index>(scene.views(), 32)))
+      break;
     std::vector<Range> slabs = split({0, slices}, slab);
     // Finding every slab's rows takes time. Where the slab alone is too large, a few tell what the job would need.
     if (search.too_large(slab)) slabs = {slabs.front(), slabs[slabs.size() / 2], slabs.back()};
@@ -354,7 +359,7 @@ Plan cut_backprojection(const Workload& work, const Scene& scene, const Budget& 
     bool better = offer_backprojections(search, work, scene, slab, bands, keep);
     if (keep && slab == sizes.back() && !search.found())
       better = offer_backprojections(search, work, scene, slab, bands, false);
-    setbacks = better || !search.found() ? 0 : setbacks + 1;
+    setbacks = better || thin || !search.found() ? 0 : setbacks + 1;
     // Nothing is gained by cutting an output that is made where it lies.
     if (setbacks == 2 || (search.found() && search.is_one_gpu() && work.output.array == budget.workers[0].place)) break;
   }

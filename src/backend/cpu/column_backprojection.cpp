@@ -165,9 +165,9 @@ std::unique_ptr<Projection> plan_column_backprojection_adjoint(const Scene& scen
 }
 
 std::unique_ptr<Backprojection> plan_column_backprojection(const Scene& scene, Index views, Index scratch_bytes) {
-  if (scene.volume[0] < shortest_line) return nullptr;
   const auto match = Match::of(scene, Match::Reads::rows, Match::By::gathering);
-  return match ? std::make_unique<ColumnBackprojection>(scene, *match, views, scratch_bytes) : nullptr;
+  if (!match || !match->pays(scene, scene.volume[0], views)) return nullptr;
+  return std::make_unique<ColumnBackprojection>(scene, *match, views, scratch_bytes);
 }
 
 }  // namespace voxray::cpu::HWY_NAMESPACE

@@ -180,15 +180,15 @@ class ColumnJosephAdjoint final : public Backprojection {
 }  // namespace
 
 std::unique_ptr<Projection> plan_column_joseph(const Scene& scene, Index scratch_bytes) {
-  if (scene.rows < shortest_line || !steps_level(scene)) return nullptr;
   const auto match = Match::of(scene, Match::Reads::slices, Match::By::gathering);
-  return match ? std::make_unique<ColumnJoseph>(scene, *match, scratch_bytes) : nullptr;
+  if (!match || !match->pays(scene, scene.rows) || !steps_level(scene)) return nullptr;
+  return std::make_unique<ColumnJoseph>(scene, *match, scratch_bytes);
 }
 
 std::unique_ptr<Backprojection> plan_column_joseph_adjoint(const Scene& scene, Index views, Index scratch_bytes) {
-  if (scene.volume[0] < shortest_line || !steps_level(scene)) return nullptr;
   const auto match = Match::of(scene, Match::Reads::rows, Match::By::scattering);
-  return match ? std::make_unique<ColumnJosephAdjoint>(scene, *match, views, scratch_bytes) : nullptr;
+  if (!match || !match->pays(scene, scene.volume[0]) || !steps_level(scene)) return nullptr;
+  return std::make_unique<ColumnJosephAdjoint>(scene, *match, views, scratch_bytes);
 }
 
 }  // namespace voxray::cpu::HWY_NAMESPACE

@@ -23,6 +23,9 @@ namespace voxray::cpu::HWY_NAMESPACE {
 
 inline constexpr int widest_window = 8 * lanes;
 
+/// With fewer slices or rows than this, vectors along z are too empty.
+inline constexpr Index shortest_line = 4;
+
 /// How many values a window must hold for a vector of samples `step` apart, each of which reads `taps` values.
 HWY_INLINE double window_for(double step, double taps) { return (lanes - 1) * step + taps; }
 
@@ -51,6 +54,15 @@ struct Match {
   Index window;           ///< The most values that a vector reads.
   /// Where slices lie on rows, element i lies on element i + shift. Heights are then never looked at.
   std::optional<Index> shift;
+
+  /// Whether these loops beat the general ones, when they write lines of `written` and take `members` at a time. The
+  /// costs are nanoseconds for a line. Small slices take little time either way.
+  bool pays(const Scene& scene, Index written, Index members = 16) const {
+    if (written < shortest_line) return false;
+    if (shift || scene.volume[1] * scene.volume[2] <= 4096) return true;
+    const double vectors = ceil_div(written, lanes), each = std::min<Index>(members, 16);
+    return 35 + vectors * (10 + 3 * each) < written * (0.15 + 0.55 * each);
+  }
 
   /// None if the scene is beyond these loops.
   static std::optional<Match> of(const Scene& scene, Reads reads, By by) {

@@ -49,12 +49,14 @@ class Stacking final : public Plan {
     const Index slices = in.shape[std::is_same_v<Plan, Projection> ? 0 : 1];
     if (std::exchange(slices_, slices) != slices) {
       stack_ = nullptr;
-      if (slices >= shortest_line) stack_ = for_stack_(stack_of(scene_, slices), 2 * in.bytes());
+      if (slices >= least_stack) stack_ = for_stack_(stack_of(scene_, slices), 2 * in.bytes());
     }
     stack_ ? stack_->run(queue, in, views, out, write) : single_->run_stack(queue, in, views, out, write);
   }
 
  private:
+  static constexpr Index least_stack = 4;
+
   Scene scene_;
   std::unique_ptr<Plan> single_, stack_;
   Maker for_stack_;

@@ -17,9 +17,6 @@ std::unique_ptr<Projection> projection(Queue& queue, const Scene& scene, Samplin
 std::unique_ptr<Backprojection> backprojection(Queue& queue, const Scene& scene, Sampling sampling, DType dtype,
                                                Index views, Index scratch_bytes);
 
-/// With fewer slices or rows than this, vectors along z are too empty.
-inline constexpr Index shortest_line = 4;
-
 // The fastest: for upright scenes of several slices in float, with vectors along z.
 std::unique_ptr<Backprojection> column_backprojection(const Scene& scene, Index views, Index scratch_bytes);
 std::unique_ptr<Projection> column_backprojection_adjoint(const Scene& scene, Index scratch_bytes);
