@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,7 +13,7 @@ import tifffile
 import files
 import voxray as vx
 from rows import CONE_1024
-from timing import figure, median_ms, print_header, print_row
+from timing import empty, figure, median_ms, print_header, print_row
 
 ALIGN = ("--axis-column", "auto", "--axis-roll", "auto", "--direction", "auto")
 
@@ -38,12 +37,8 @@ def _run(folder: Path, *command: object) -> None:
         raise RuntimeError(f"{command} failed: {done.stderr}")
 
 
-def _time(folder: Path, *command: object) -> float:
-    def clear() -> None:
-        shutil.rmtree(folder / "out", ignore_errors=True)
-        (folder / "out").mkdir()
-
-    return median_ms(lambda: _run(folder, *command), clear)
+def _time(folder: Path, *command: object, patience: float = 2) -> float:
+    return median_ms(lambda: _run(folder, *command), lambda: empty(folder / "out"), patience)
 
 
 def _middle_slice(folder: Path) -> np.ndarray:
@@ -51,7 +46,7 @@ def _middle_slice(folder: Path) -> np.ndarray:
     return np.asarray(tifffile.imread(slices[len(slices) // 2]))
 
 
-def _time_commands(pattern: str, with_astra: bool) -> None:
+def run(pattern: str, with_astra: bool) -> None:
     commands = {name: arguments for name, arguments in COMMANDS.items() if re.search(pattern, name)}
     if not commands:
         return
@@ -61,7 +56,7 @@ def _time_commands(pattern: str, with_astra: bool) -> None:
         folder = Path(name)
         vx.simulate(folder / "scan", shape=work.detector, views=work.views, **files.settings_of(work))
         for title, arguments in commands.items():
-            ours, peer = _time(folder, voxray, *arguments), ["", "", ""]
+            ours, peer = _time(folder, voxray, *arguments, patience=2 if title == "whole process" else 1), ["", "", ""]
             if with_astra and title == "whole process":
                 mine, script = _middle_slice(folder), Path(__file__).resolve().with_name("astra_script.py")
                 theirs = _time(folder, sys.executable, script, "scan", "out/slices", files.WHITE_LEVEL)
@@ -70,8 +65,3 @@ def _time_commands(pattern: str, with_astra: bool) -> None:
                 difference = np.linalg.norm((mine - _middle_slice(folder))[inside]) / np.linalg.norm(mine[inside])
                 peer = [figure(theirs), f"{theirs / ours:.1f}", f"{difference:.0e}"]
             print_row([title, figure(ours), *peer])
-
-
-def run(pattern: str, with_astra: bool) -> None:
-    _time_commands(pattern, with_astra)
-    files.run(pattern)

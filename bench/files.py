@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
@@ -19,10 +19,11 @@ from PIL import Image
 
 import voxray as vx
 from rows import CONE_512, Workload
-from timing import figure, median_ms, print_header, print_row
+from timing import TOLERANCE, empty, figure, median_ms, print_header, print_row
 
 WORK = CONE_512
 WHITE_LEVEL = 50000
+DARK_LEVEL = 100
 DISTINCT = 16  # Views in a folder of images; the others repeat them.
 
 
@@ -42,6 +43,7 @@ def settings_of(work: Workload) -> dict[str, Any]:
 
 
 SETTINGS = settings_of(WORK)
+_time = partial(median_ms, patience=0.3)
 
 
 def _each(body: Callable[[Any], object], items: Iterable[Any]) -> None:
@@ -117,17 +119,49 @@ READERS = {
     "gzip HDF5 by sinogram": Reader("scan.h5", partial(_gzip_hdf5, 1), _whole_hdf5),
 }
 
-# Settings for `vx.load`. The flats and darks lie beside the projections.
-CORRECTIONS: dict[str, dict[str, Any]] = {
-    "white level from air": {"white_level": "auto"},
-    "flats and darks": {"white_level": None, "flats": "flats.npy", "darks": "darks.npy"},
-    "air region": {"air": ":,0:8"},
-    "rotation and mirror": {"rotate_images": 90, "mirror": True},
-    "binning by 2": {"bin": 2},
-    "bad pixels": {"bad_pixels": "on"},
-    "rings": {"rings": "on"},
-    "beam hardening": {"beam_hardening": (0, 1, 0.1)},
-    "Paganin": {"delta_beta": 100, "propagation_distance": 500, "energy": 20},
+
+def _logarithm(counts: Any, out: Any = None) -> Any:
+    return np.log(np.float32(WHITE_LEVEL) / counts, out=out)
+
+
+def _references(level: int) -> Any:
+    return np.full((20, *WORK.detector), level, np.uint16)
+
+
+DARK = _references(DARK_LEVEL).mean(0, np.float32)
+OPEN_BEAM = _references(WHITE_LEVEL).mean(0, np.float32) - DARK
+
+
+def _binned(counts: Any) -> Any:
+    rows = np.add(counts[::2], counts[1::2], dtype=np.float32)
+    return (rows[:, ::2] + rows[:, 1::2]) / 4
+
+
+def _hardened(counts: Any, out: Any = None) -> Any:
+    plain = _logarithm(counts)
+    return np.multiply(plain, 1 + 0.1 * plain, out=out)
+
+
+# Settings for `vx.load`, and the same for one view in NumPy. The flats and darks lie beside the projections.
+CORRECTIONS: dict[str, tuple[dict[str, Any], Callable[..., Any] | None]] = {
+    "white level from air": ({"white_level": "auto"}, None),
+    "flats and darks": (
+        {"white_level": None, "flats": "flats.npy", "darks": "darks.npy"},
+        lambda counts, out=None: np.log(OPEN_BEAM / (counts - DARK), out=out),
+    ),
+    "air region": (
+        {"air": ":,0:8"},
+        lambda counts, out=None: np.log(np.float32(counts[:, :8].mean()) / counts, out=out),
+    ),
+    "rotation and mirror": (
+        {"rotate_images": 90, "mirror": True},
+        lambda counts, out=None: _logarithm(np.rot90(counts)[:, ::-1].copy(), out),
+    ),
+    "binning by 2": ({"bin": 2}, lambda counts, out=None: _logarithm(_binned(counts), out)),
+    "bad pixels": ({"bad_pixels": "on"}, None),
+    "rings": ({"rings": "on"}, None),
+    "beam hardening": ({"beam_hardening": (0, 1, 0.1)}, _hardened),
+    "Paganin": ({"delta_beta": 100, "propagation_distance": 500, "energy": 20}, None),
 }
 
 
@@ -163,57 +197,70 @@ WRITERS: dict[str, tuple[str, dict[str, Any], Callable[[Path, Any], object] | No
 }
 
 
-def _load_in_python(reader: Reader, path: Path) -> Any:
-    view_at, views = reader.open(path), np.empty((WORK.views, *WORK.detector), np.float32)
-    _each(lambda n: np.log(np.float32(WHITE_LEVEL) / np.asarray(view_at(n)), out=views[n]), range(WORK.views))
+def _load_in_python(reader: Reader, path: Path, correct: Callable[..., Any]) -> Any:
+    view_at = reader.open(path)
+    views = np.empty((WORK.views, *correct(np.asarray(view_at(0))).shape), np.float32)
+    _each(lambda n: correct(np.asarray(view_at(n)), views[n]), range(WORK.views))
     return views
 
 
-def _empty(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
+class Result(NamedTuple):
+    ours: float
+    theirs: float | None = None
+    difference: float | None = None
 
 
-def _print_times(title: str, ours: float, theirs: float | None = None) -> None:
-    print_row([title, figure(ours), figure(theirs), f"{theirs / ours:.1f}" if theirs else ""])
+def _time_loading(path: Path, settings: dict[str, Any], reader: Reader, correct: Callable[..., Any] | None) -> Result:
+    last = {}  # Copies of the last view, so that each run gives its memory back.
+    ours = _time(lambda: last.update(ours=vx.load(path, **SETTINGS | settings)[0][-1].copy()))
+    if not correct:
+        return Result(ours)
+    theirs = _time(lambda: last.update(theirs=_load_in_python(reader, path, correct)[-1].copy()))
+    return Result(ours, theirs, np.linalg.norm(last["ours"] - last["theirs"]) / np.linalg.norm(last["theirs"]))
 
 
-def _time_reader(name: str, scan: Path, scratch: Path) -> None:
+def _time_reader(name: str, scan: Path) -> Result:
     reader = READERS[name]
-    path = scratch / reader.name
-    _empty(scratch)
+    path = scan / "scratch" / reader.name
+    empty(path.parent)
     reader.store(path, np.load(scan / "counts.npy", mmap_mode="r"))
-    ours = median_ms(lambda: vx.load(path, **SETTINGS, **reader.settings))
-    _print_times(f"read {name}", ours, median_ms(lambda: _load_in_python(reader, path)))
+    return _time_loading(path, reader.settings, reader, _logarithm)
 
 
-def _time_correction(name: str, scan: Path, _scratch: Path) -> None:
-    _print_times(f"correct {name}", median_ms(lambda: vx.load(scan / "counts.npy", **SETTINGS | CORRECTIONS[name])))
+def _time_correction(name: str, scan: Path) -> Result:
+    settings, correct = CORRECTIONS[name]
+    return _time_loading(scan / "counts.npy", settings, READERS[".npy"], correct)
 
 
-def _time_writer(name: str, scan: Path, scratch: Path) -> None:
+def _time_writer(name: str, scan: Path) -> Result:
     output, settings, write = WRITERS[name]
-    reconstruct, clear = partial(vx.reconstruct, scan / "counts.npy", **SETTINGS), partial(_empty, scratch)
-    ours = median_ms(lambda: reconstruct(f"{scratch}/{output}", **settings), clear)
-    _print_times(f"write {name}", ours, write and median_ms(lambda: write(scratch / output, reconstruct()), clear))
+    reconstruct, clear = partial(vx.reconstruct, scan / "counts.npy", **SETTINGS), partial(empty, scan / "scratch")
+    ours = _time(lambda: reconstruct(f"{scan}/scratch/{output}", **settings), clear)
+    return Result(ours, write and _time(lambda: write(scan / "scratch" / output, reconstruct()), clear))
 
 
-def run(pattern: str) -> None:
+def run(pattern: str) -> bool:
+    """Whether voxray and Python loaded the same values."""
     tables = {
         "read": (READERS, _time_reader),
         "correct": (CORRECTIONS, _time_correction),
         "write": (WRITERS, _time_writer),
     }
-    rows = [
-        (time, name) for verb, (names, time) in tables.items() for name in names if re.search(pattern, f"{verb} {name}")
-    ]
+    rows = {f"{verb} {name}": partial(time, name) for verb, (names, time) in tables.items() for name in names}
+    rows = {title: time for title, time in rows.items() if re.search(pattern, title)}
     if not rows:
-        return
-    print_header(f"Files, on {WORK.name} as noisy 16-bit counts", "voxray", "Python", "Times faster")
+        return True
+    print_header(f"Files, on {WORK.name} as noisy 16-bit counts", "voxray", "Python", "Times faster", "Difference")
+    accurate = True
     with tempfile.TemporaryDirectory(dir="/dev/shm") as name:
         scan = Path(name)
         vx.simulate(scan / "counts.npy", shape=WORK.detector, views=WORK.views, noise=True, **SETTINGS)
-        for references, level in (("flats", WHITE_LEVEL), ("darks", 100)):
-            np.save(scan / f"{references}.npy", np.full((20, *WORK.detector), level, np.uint16))
-        for time, row in rows:
-            time(row, scan, scan / "scratch")
+        np.save(scan / "flats.npy", _references(WHITE_LEVEL))
+        np.save(scan / "darks.npy", _references(DARK_LEVEL))
+        vx.reconstruct(scan / "counts.npy", **SETTINGS)  # Starts the GPU.
+        for title, time in rows.items():
+            ours, theirs, difference = time(scan)
+            ratio = f"{theirs / ours:.1f}" if theirs else ""
+            print_row([title, figure(ours), figure(theirs), ratio, "" if difference is None else f"{difference:.0e}"])
+            accurate = accurate and (difference is None or difference < TOLERANCE)
+    return accurate

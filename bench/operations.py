@@ -11,9 +11,7 @@ import torch
 import voxray as vx
 import with_voxray
 from rows import SOLVERS, Row
-from timing import figure, median_ms, print_header, print_row
-
-TOLERANCE = 2e-5
+from timing import TOLERANCE, figure, median_ms, print_header, print_row
 
 
 def installed_peers() -> dict[str, ModuleType]:

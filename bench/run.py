@@ -7,9 +7,11 @@ import sys
 import torch
 
 import command
+import files
 import operations
 import voxray as vx
 from rows import AWKWARD, HEADLINE
+from timing import TOLERANCE
 
 
 def main() -> int:
@@ -26,8 +28,9 @@ def main() -> int:
         if rows := [row for row in table if re.search(arguments.pattern, row.name)]:
             accurate = operations.run(rows, peers) and accurate
     command.run(arguments.pattern, "ASTRA" in peers)
+    accurate = files.run(arguments.pattern) and accurate
     if not accurate:
-        print(f"An error is above {operations.TOLERANCE}.", file=sys.stderr)
+        print(f"An error is above {TOLERANCE}.", file=sys.stderr)
     return 0 if accurate else 1
 
 

@@ -1,12 +1,16 @@
 """How everything is timed and printed."""
 
+import shutil
 import statistics
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
+
+TOLERANCE = 2e-5  # Relative L2.
 
 
-def median_ms(run: Callable[[], object], before: Callable[[], object] = lambda: None) -> float:
-    """The median of up to 15 runs after a warm-up. What takes over two seconds needs none, and runs once."""
+def median_ms(run: Callable[[], object], before: Callable[[], object] = lambda: None, patience: float = 2) -> float:
+    """The median of up to 15 runs after a warm-up. What takes over `patience` seconds runs once."""
 
     def once() -> float:
         before()
@@ -15,12 +19,17 @@ def median_ms(run: Callable[[], object], before: Callable[[], object] = lambda: 
         return time.perf_counter() - start
 
     first = once()
-    if first > 2:
+    if first > patience:
         return 1e3 * first
     times = [once()]
-    while len(times) < 15 and (sum(times) < 0.2 or (len(times) < 3 and sum(times) < 2)):
+    while len(times) < 15 and (sum(times) < 0.2 or (len(times) < 3 and sum(times) < patience)):
         times.append(once())
     return 1e3 * statistics.median(times)
+
+
+def empty(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
 
 
 def figure(value: float | None) -> str:
