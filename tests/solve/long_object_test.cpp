@@ -6,10 +6,10 @@ namespace {
 
 class LongObject : public Solving {
  protected:
-  /// At 30 degrees, with a grid of the given thickness.
-  static Projector laminography(Index slices) {
+  /// With a grid of the given thickness.
+  static Projector laminography(Index slices, double tilt_deg = 30) {
     Circular tilted = scan(40, {38, 41}, 1);
-    tilted.axis_tilt_deg = 30;
+    tilted.axis_tilt_deg = tilt_deg;
     return {Geometry::parallel(tilted), Grid({slices, 29, 31}, 1.0)};
   }
 
@@ -97,6 +97,25 @@ TEST_P(LongObject, APlateThatIsWiderThanTheGridLeavesTheEndSlicesRight) {
   EXPECT_GT(relative_error(run(a, y, {.extend = Extend::never}), truth), 2);
   const Execution split{.device = GetParam() + "," + GetParam(), .device_memory = 300'000};
   EXPECT_LT(relative_error(run(a, y, {.method = Method::sart}, split), run(a, y, {.method = Method::sart})), 2e-5);
+}
+
+TEST_P(LongObject, AWidePlatesDetailShowsThatItIsThickerThanTheGrid) {
+  const Projector a = laminography(8), wide(a.geometry(), Grid({20, 101, 101}, 1.0));
+  const Array places = noise({1, 100, 3}, 4), y(a.geometry().shape());
+  Phantom beads;
+  for (Index i = 0; i < 100; ++i)
+    beads.push_back({{45 * at(places, 0, i, 0), 45 * at(places, 0, i, 1), 9 * at(places, 0, i, 2)}, {2, 2, 2}, 0.03});
+  const Array plate = mapped(voxelize(beads, wide.grid()), [](double mu) { return mu + 0.02; });
+  wide.apply(plate, y);
+  // With the whole plate in the grid's slices, the error would be 1.5.
+  EXPECT_LT(relative_error(run(a, y, {}), plate.part(0, {6, 14}).part(1, {36, 65}).part(2, {35, 66})), 0.3);
+}
+
+TEST_P(LongObject, AtALowTiltAWidePlateGetsWideMargins) {
+  const Projector a = laminography(14, 20), wide(a.geometry(), Grid({14, 141, 141}, 1.0));
+  const Array plate = mapped(noise(wide.grid().shape(), 1), [](double) { return 0.02; }), y(a.geometry().shape());
+  wide.apply(plate, y);
+  EXPECT_LT(relative_error(run(a, y, {.iterations = 5}), plate.part(1, {0, 29}).part(2, {0, 31})), 0.05);
 }
 
 TEST_P(LongObject, ALaminographySampleThatFitsIsSolvedAsItStands) {

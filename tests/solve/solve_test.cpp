@@ -94,6 +94,21 @@ TEST_P(Solve, TvHalvesFdksErrorOnTwentyNoisyViews) {
   }
 }
 
+TEST_P(Solve, TvKeepsAShellThatIsOneVoxelThick) {
+  const Grid grid({1, 40, 40}, 1.0);
+  const Projector a(Geometry::parallel({.angles_deg = spread(0, 180, 20), .shape = {1, 40}}), grid);
+  const Array truth(grid.shape()), exact(a.geometry().shape()), filtered(grid.shape());
+  for (Index j = 0; j < 40; ++j)
+    for (Index i = 0; i < 40; ++i) {
+      const double radius = std::hypot((static_cast<double>(j) - 19.5) / 18, (static_cast<double>(i) - 19.5) / 14);
+      Span<float>{truth}(0, j, i) = radius < 0.93 ? 0.004F : radius < 1 ? 0.02F : 0;
+    }
+  a.apply(truth, exact);
+  const Array y = with_noise(exact, 0.001);
+  fbp(y, a.geometry(), grid, filtered, {}, execution());
+  EXPECT_LT(relative_error(run(a, y, {.method = Method::tv}), truth), 0.5 * relative_error(filtered, truth));
+}
+
 TEST_P(Solve, SubsetsOfAnySizeHoldEachViewOnceAndGainAsManyIterations) {
   const Projector a(Geometry::cone(scan(203, {1, 21})), Grid({1, 16, 17}, 1.0));
   const Array y = project_phantom(blob, a.geometry()), start = noise(a.grid().shape(), 1);

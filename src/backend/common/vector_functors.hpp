@@ -199,6 +199,18 @@ struct RelaxResidual {
   }
 };
 
+/// TV: the misfit with each ray counted by the size of its value too, and the sum of those counts.
+template <class T>
+struct MisfitInShadow {
+  Fit<T> fit;
+
+  VOXRAY_HD Tally operator()(Index k, Index j, Index i) const {
+    const double y = fit.data(k, j, i), difference = y - fit.projected(k, j, i);
+    const double counts = std::fabs(y) * fit.weights(k, j, i);
+    return {counts * difference * difference, counts};
+  }
+};
+
 /// x += (constant + proportional * x) * step * correction, within bounds. A voxel whose step is zero stays as it is.
 template <class T>
 struct Correct {
@@ -336,7 +348,7 @@ inline constexpr ForBothReals<WeighByLength, AddScaled, Multiply, Blank, Maximum
                               Conjugate, AscendField, DescendVolume>
     vector_maps;
 inline constexpr ForBothReals<Moments, Products, FindInvalid, ScaledResidual, RelativeResidual, RelaxResidual,
-                              FeasibleDescent, Variation>
+                              MisfitInShadow, FeasibleDescent, Variation>
     vector_reductions;
 
 }  // namespace voxray

@@ -15,8 +15,10 @@ constexpr Index trial_views = 24, trial_iterations = 10, trial_slices = 16, tria
 constexpr Index least_slices = 6;
 /// Each trial adds one slice in so many at an end.
 constexpr Index growth = 5;
-/// In widths of the grid. What lies farther out does little harm, but a trial would take it for matter beyond the ends.
-constexpr double most_sides = 0.5, most_sides_in_trial = 1.5;
+/// In widths of the grid. Trials take the most, or they would see what lies farther out as matter beyond the ends.
+constexpr double usual_sides = 0.5, most_sides = 1.5;
+/// Parts of a layer's level, up to which its detail may be the solver's error. A wide plate starts from its mean.
+constexpr double faint_in_body = 0.25, faint_in_plate = 0.03;
 /// Next to the usual layer, an outermost one reads up to 1.1 when the sample fits, and 1.3 to 1.6 with one layer more.
 constexpr double piled_up = 1.25;
 
@@ -55,17 +57,17 @@ class Layers {
       levels_.push_back(std::sqrt(layer.second_sum / voxels));
       details_.push_back(std::sqrt(std::max(0.0, layer.second_sum / voxels - std::pow(layer.sum / voxels, 2))));
     }
-    // Next to the level, what a plain plate shows of detail is the solver's error.
-    const double faint = 0.25 * median(levels_);
-    for (double& detail : details_) detail = std::hypot(detail, faint);
   }
 
   /// The root mean square of the layer at this depth from an end.
   double level(End end, Index depth) const { return at(levels_, end, depth); }
   /// Whether the outermost layer's level is above this multiple of the usual one.
   bool level_exceeds(End end, double multiple) const { return level(end, 0) > multiple * median(levels_); }
-  /// The same, leaving out each layer's mean.
-  bool detail_exceeds(End end, double multiple) const { return at(details_, end, 0) > multiple * median(details_); }
+  /// The same, leaving out each layer's mean. Detail under `faint` times the usual level counts for little.
+  bool detail_exceeds(End end, double multiple, double faint) const {
+    const double least = faint * median(levels_);
+    return std::hypot(at(details_, end, 0), least) > multiple * std::hypot(median(details_), least);
+  }
 
  private:
   static constexpr Index most_lines = 128;
@@ -87,7 +89,8 @@ class Trial {
   /// The data cannot tell how deep a wide plate's mean lies, so only its detail piles up.
   bool piles_up(End end) const {
     const Layers layers(over_grid(), 0);
-    return layers.detail_exceeds(end, piled_up) || (coarse_.sides == 0 && layers.level_exceeds(end, piled_up));
+    if (coarse_.sides > 0) return layers.detail_exceeds(end, piled_up, faint_in_plate);
+    return layers.detail_exceeds(end, piled_up, faint_in_body) || layers.level_exceeds(end, piled_up);
   }
   bool piles_up() const { return piles_up(End::first) || piles_up(End::last) || a_side_exceeds(piled_up); }
 
@@ -151,7 +154,7 @@ Margins margins_of_sample(const Task& task, const Scene& scene, const Execution&
   Trial trial = lacking > 0 ? Trial(task, scene, margins, execution) : alone;
   const bool maybe_wider = trial.piles_up() && trial.a_side_exceeds(0.8);
   if (maybe_wider) {
-    margins.sides = side_margin(scene, slices(), most_sides_in_trial);
+    margins.sides = side_margin(scene, slices(), most_sides);
     trial = Trial(task, scene, margins, execution);
   }
   const Index first_step = std::max(lacking, ceil_div(scene.volume[0], growth));
@@ -161,7 +164,7 @@ Margins margins_of_sample(const Task& task, const Scene& scene, const Execution&
     for (const End end : both_ends)
       if (trial.piles_up(end)) margins.at(end) = std::min(most.at(end), margins.at(end) + step);
     if (margins == before) break;
-    if (maybe_wider) margins.sides = side_margin(scene, slices(), most_sides_in_trial);
+    if (maybe_wider) margins.sides = side_margin(scene, slices(), most_sides);
     trial = Trial(task, scene, margins, execution);
   }
   // A thin grid got its margins unasked, and more voxels always fit a little more of the noise.
@@ -170,8 +173,10 @@ Margins margins_of_sample(const Task& task, const Scene& scene, const Execution&
     if (margins.at(end) <= first_step && trial.stops_with_grid(end)) margins.at(end) = 0;
   // Matter beyond the ends alone also brightens the sides of a grid that it fills.
   margins.sides = 0;
-  if (maybe_wider && (margins == Margins{} || Trial(task, scene, margins, execution).piles_up()))
-    margins.sides = side_margin(scene, slices(), most_sides);
+  if (!maybe_wider || (margins != Margins{} && !Trial(task, scene, margins, execution).piles_up())) return margins;
+  margins.sides = side_margin(scene, slices(), usual_sides);
+  const Index widest = side_margin(scene, slices(), most_sides);
+  if (widest > margins.sides && Trial(task, scene, margins, execution).piles_up()) margins.sides = widest;
   return margins;
 }
 

@@ -226,13 +226,9 @@ class TotalVariation final : public Base<T> {
     const Tally rays = problem.space.moments(lengths, problem.weights);
     const double voxels = std::max(1.0, this->voxels());
     mean_curvature_ = rays.second_sum > 0 ? rays.second_sum / voxels : 1;
-    // The noise, as back-projection brings it to one voxel, whose weights have a norm of about sqrt(side * their sum).
+    // A voxel's weights in back-projection have a norm of about sqrt(side * their sum).
     const double mean_weight = rays.sum > 0 ? rays.sum / problem.space.moments(lengths).sum : 0;
-    const double rays_weight =
-        problem.weights.data ? problem.space.moments(problem.weights).sum : static_cast<double>(count(lengths.shape));
-    if (!weight)
-      rule_ = {noise * std::sqrt(mean_weight * this->side() * rays.sum / voxels), noise * noise * rays_weight,
-               problem.x.shape[0] > 1};
+    if (!weight) rule_ = {noise, std::sqrt(mean_weight * this->side() * rays.sum / voxels), problem.x.shape[0] > 1};
     weight_ = weight ? *weight : rule_->first();
     queue.map(lengths.shape, Multiply<T>{lengths, lengths, this->weights(problem.space.all_views())});
     problem.space.backproject(lengths, problem.space.all_views(), curvature_);
@@ -252,7 +248,9 @@ class TotalVariation final : public Base<T> {
     const double misfit = this->queue.reduce(dual_.shape, relax).sum;
     if (rule_ && WeightRule::is_due(done_)) {
       const Tally variation = this->queue.reduce(ahead_.shape, Variation<T>{gradient});
-      weight_ = rule_->next(misfit, variation.sum, variation.second_sum);
+      const Tally left = this->queue.reduce(dual_.shape, MisfitInShadow<T>{this->fit(all)});
+      if (variation.second_sum > 0 && left.second_sum > 0)
+        weight_ = rule_->next(std::sqrt(left.sum / left.second_sum), variation.sum / variation.second_sum);
     }
     ++done_;
     this->queue.map(ahead_.shape,

@@ -17,17 +17,17 @@ struct WeightRule {
     return iterations_done > 0 && iterations_done < 50 && iterations_done % 5 == 0;
   }
 
-  double first() const { return (is_3d ? 0.56 : 0.9) * noise; }
+  double first() const { return (is_3d ? 0.56 : 0.9) * roughness * gain; }
 
-  /// `variation` and `size` are the sums of the gradient's length and of the volume's absolute value.
-  double next(double misfit, double variation, double size) const {
-    if (!(noise_misfit > 0 && size > 0)) return first();
-    const double left = std::sqrt(std::min(1.0, misfit / noise_misfit)), edges = std::max(0.08, variation / size);
-    return std::max(0.04, (is_3d ? 0.43 : 0.6) * left * std::pow(edges, -0.3)) * noise;
+  /// `residual` is that of a pixel in the object's shadow. `edges` is the sum of the gradient's length over that of the
+  /// volume's absolute value.
+  double next(double residual, double edges) const {
+    const double per_noise = (is_3d ? 0.42 : 0.56) * std::pow(std::max(0.08, edges), -0.3);
+    return std::max(0.04 * roughness, per_noise * std::min(residual, roughness)) * gain;
   }
 
-  double noise = 0;         ///< The data's roughness, as back-projection brings it to one voxel.
-  double noise_misfit = 0;  ///< The misfit that it alone would leave.
+  double roughness = 0;  ///< Of the data.
+  double gain = 0;       ///< By which back-projection brings noise to one voxel.
   bool is_3d = false;
 };
 
