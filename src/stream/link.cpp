@@ -18,20 +18,23 @@ constexpr Index least_piece = 512 << 10;
 struct Cut {
   Index threads, most_bytes;
   bool within_images;
+  std::function<void()> meanwhile;  ///< What the calling thread does first, if it gets to work at all.
 };
 
 /// Calls `body(images, rows)` for each piece.
-void for_each_piece(ConstArrayView array, Cut cut, Watch& watch, const std::function<void(Range, Range)>& body) {
+void for_each_piece(ConstArrayView array, const Cut& cut, Watch& watch, const std::function<void(Range, Range)>& body) {
   const auto [images, rows, columns] = array.shape;
   const Index row_bytes = columns * size_of(array.dtype);
-  const Index bytes =
-      std::min(std::max(ceil_div(images, cut.threads) * rows * row_bytes / ceil_div(cut.threads, images), least_piece),
-               cut.most_bytes);
+  const Index shares = std::max<Index>(1, cut.threads - (cut.meanwhile ? 1 : 0));
+  const Index bytes = std::min(
+      std::max(ceil_div(images, shares) * rows * row_bytes / ceil_div(shares, images), least_piece), cut.most_bytes);
   const auto groups = equal_parts(images, std::max<Index>(1, bytes / (rows * row_bytes)));
   const auto bands = equal_parts(rows, cut.within_images ? std::max<Index>(1, bytes / row_bytes) : rows);
   const Index pieces = std::ssize(groups) * std::ssize(bands);
   std::atomic<Index> next = 0;
-  parallel_for(std::min(cut.threads, pieces), [&](Index /*thread*/) {
+  const Index threads = std::min(cut.threads, pieces + (cut.meanwhile && pieces > 1 ? 1 : 0));
+  parallel_for_workers(threads, [&](Index /*task*/, int worker) {
+    if (worker == 0 && threads > 1 && cut.meanwhile) watch.guard(cut.meanwhile);
     for (Index piece = next++; piece < pieces; piece = next++) {
       watch.check();
       watch.guard([&] { body(groups[piece / bands.size()], bands[piece % bands.size()]); });
@@ -41,15 +44,17 @@ void for_each_piece(ConstArrayView array, Cut cut, Watch& watch, const std::func
 
 }  // namespace
 
-std::shared_ptr<Event> Link::load(const Source& source, Index first, Range rows, ArrayView to) {
-  load_pieces(source, first, rows, to, plan_.readers);
+std::shared_ptr<Event> Link::load(const Source& source, Index first, Range rows, ArrayView to,
+                                  const std::function<void()>& meanwhile) {
+  load_pieces(source, first, rows, to, plan_.readers, meanwhile);
   return up_.queue ? up_.queue->record() : nullptr;
 }
 
-void Link::load_pieces(const Source& source, Index first, Range rows, ArrayView to, Index threads) {
+void Link::load_pieces(const Source& source, Index first, Range rows, ArrayView to, Index threads,
+                       const std::function<void()>& meanwhile) {
   const bool direct = device_.place().is_host();
   // Part of an image in a file may cost as much to read as the whole.
-  const Cut cut{threads, direct ? to.bytes() : plan_.slot, stack_of(source).in_memory};
+  const Cut cut{threads, direct ? to.bytes() : plan_.slot, stack_of(source).in_memory, meanwhile};
   for_each_piece(to, cut, watch_, [&](Range images, Range band) {
     const auto read = [&](ArrayView piece) {
       for (Index i = 0; i < images.size(); ++i) {

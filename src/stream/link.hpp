@@ -33,8 +33,9 @@ class Link {
   ~Link() { drain(); }
 
   /// Fills the contiguous array `to` with a band of the images from `first` on. It is full when the event has passed;
-  /// on the CPU there is none.
-  std::shared_ptr<Event> load(const Source& source, Index first, Range rows, ArrayView to);
+  /// on the CPU there is none. This thread may call `meanwhile` while others read, any number of times.
+  std::shared_ptr<Event> load(const Source& source, Index first, Range rows, ArrayView to,
+                              const std::function<void()>& meanwhile);
 
   /// Hands the sink a contiguous array, which must be ready, as the images from `first` on.
   void store(ConstArrayView from, Sink& sink, Index first, Index threads);
@@ -53,7 +54,8 @@ class Link {
     std::unique_ptr<Queue> queue;
   };
 
-  void load_pieces(const Source& source, Index first, Range rows, ArrayView to, Index threads);
+  void load_pieces(const Source& source, Index first, Range rows, ArrayView to, Index threads,
+                   const std::function<void()>& meanwhile = {});
   void store_in_array(ConstArrayView from, ArrayView to, Index threads);
 
   /// Each passes a piece that fits in a slot to or from the device. `use` gets the pinned memory.

@@ -35,27 +35,26 @@ Feed::Feed(Worker& worker, const Source& source, Index block)
   }
 }
 
-std::future<void> Feed::start_loading(Index turn, Range images, Range rows) {
-  // The CPU's work keeps this thread busy, so files need another. So does queuing a GPU's, unless the block is small.
-  constexpr Index small = 4 << 20;
-  const Stack& input = worker_.work.input;
-  const bool apart = !input.in_memory || (!worker_.place.is_host() && !in_place_ &&
-                                          images.size() * rows.size() * input.row_bytes() > small);
-  return std::async(apart ? std::launch::async : std::launch::deferred, [this, images, rows, &to = inlet(turn)] {
-    // In place, this only keeps the queue short, so that progress is true and the job can be cancelled.
-    if (to.emptied && (worker_.waits || !in_place_)) to.emptied->wait();
-    if (in_place_) {
-      to.block = source_.array()->part(0, images).part(1, rows);
-      return;
-    }
-    const Stopwatch stopwatch(worker_.timings.reading);
-    const ArrayView block{.data = to.memory.data,
-                          .dtype = to.memory.dtype,
-                          .shape = {images.size(), rows.size(), to.memory.shape[2]},
-                          .place = worker_.place};
-    to.filled = worker_.link.load(source_, images.begin, rows, block);
-    to.block = block;
-  });
+std::future<void> Feed::start_loading(Index turn, Range images, Range rows, const std::function<void()>& meanwhile) {
+  // The CPU's work keeps this thread busy, so files need another.
+  const bool apart = worker_.place.is_host() && !worker_.work.input.in_memory;
+  return std::async(apart ? std::launch::async : std::launch::deferred,
+                    [this, images, rows, &to = inlet(turn), meanwhile = apart ? nullptr : meanwhile] {
+                      // In place, this only keeps the queue short, so that progress is true and the job can be
+                      // cancelled.
+                      if (to.emptied && (worker_.waits || !in_place_)) to.emptied->wait();
+                      if (in_place_) {
+                        to.block = source_.array()->part(0, images).part(1, rows);
+                        return;
+                      }
+                      const Stopwatch stopwatch(worker_.timings.reading);
+                      const ArrayView block{.data = to.memory.data,
+                                            .dtype = to.memory.dtype,
+                                            .shape = {images.size(), rows.size(), to.memory.shape[2]},
+                                            .place = worker_.place};
+                      to.filled = worker_.link.load(source_, images.begin, rows, block, meanwhile);
+                      to.block = block;
+                    });
 }
 
 void Feed::start_stages(const std::vector<Range>& bands) {
@@ -96,13 +95,18 @@ void Feed::run(Range images, Range rows, const std::function<void(Range, ConstAr
   const Stopwatch whole((worker_.place.is_host() ? untimed : timings).projecting);
   Timings& steps = worker_.place.is_host() ? timings : untimed;
 
-  std::future<void> loading = start_loading(turn_, blocks.front(), bands.front());
-  start_stages(bands);
-  if (prepare) prepare();
+  bool ready = false;
+  const auto get_ready = [&] {
+    if (std::exchange(ready, true)) return;
+    start_stages(bands);
+    if (prepare) prepare();
+  };
+  std::future<void> loading = start_loading(turn_, blocks.front(), bands.front(), get_ready);
   for (std::size_t i = 0; i < blocks.size(); ++i) {
     worker_.watch.wait(loading);
     Inlet& from = inlet(turn_++);
     if (i + 1 < blocks.size()) loading = start_loading(turn_, blocks[i + 1], bands.front());
+    get_ready();
     if (from.filled) queue.wait(*from.filled);
     ConstArrayView block = from.block;
     if (!stages_.empty()) {

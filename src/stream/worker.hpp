@@ -51,7 +51,7 @@ class Feed {
   };
 
   Inlet& inlet(Index turn) { return inlets_[turn % inlet_count_]; }
-  std::future<void> start_loading(Index turn, Range images, Range rows);
+  std::future<void> start_loading(Index turn, Range images, Range rows, const std::function<void()>& meanwhile = {});
   void start_stages(const std::vector<Range>& bands);
   ConstArrayView through_stages(Range images, ConstArrayView stored);
 
