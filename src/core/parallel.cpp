@@ -22,8 +22,8 @@ namespace {
 struct Loop {
   Index tasks;
   const std::function<void(Index, int)>& body;
-  std::atomic<Index> next = 0;
-  std::atomic_flag failed;
+  alignas(64) std::atomic<Index> next = 0;  // Alone in its cache line, which every task moves to another core.
+  alignas(64) std::atomic_flag failed;
   std::exception_ptr failure;
   int joined = 0;  // This and `helping` change only under the pool's mutex.
   std::atomic<int> helping = 0;

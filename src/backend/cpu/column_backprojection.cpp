@@ -70,7 +70,7 @@ class ColumnBackprojection final : public Backprojection {
  public:
   ColumnBackprojection(const Scene& scene, const Match& match, Index views, Index scratch_bytes)
       : scene_(scene),
-        lines_(match, std::min(views, views_per_pass), scratch_bytes),
+        lines_(match, std::min(views, views_per_pass(scene)), scratch_bytes),
         sums_(Tile::tiling(scene.volume), Tile::elements) {}
 
   void run(Queue& /*queue*/, ConstArrayView projections, Range views, ArrayView volume, Write write) override {

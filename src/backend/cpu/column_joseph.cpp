@@ -127,7 +127,8 @@ class ColumnJosephAdjoint final : public Backprojection {
   ColumnJosephAdjoint(const Scene& scene, const Match& match, Index views, Index scratch_bytes)
       : scene_(scene),
         lines_(match,
-               std::min({views, views_per_pass, scratch_bytes / 4 / static_cast<Index>(scene.columns * sizeof(Sheet))}),
+               std::min({views, views_per_pass(scene),
+                         scratch_bytes / 4 / static_cast<Index>(scene.columns * sizeof(Sheet))}),
                scratch_bytes / 4 * 3),
         sheets_(lines_.capacity() * scene.columns),
         sums_(Tile::tiling(scene.volume), Tile::elements) {}

@@ -18,11 +18,12 @@ HWY_BEFORE_NAMESPACE();
 namespace voxray::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr Index most_tasks = 1024, least_task = 512;
+/// A reduction's tasks are fixed, so that its bits do not depend on the thread count.
+constexpr Index reduction_tasks = 256, least_task = 512;
 
 /// Calls `body(task, k, j, columns)` for every row, or part of a row, of every task.
 template <class Body>
-void for_each_piece(const Shape& extent, const Body& body) {
+void for_each_piece(const Shape& extent, Index most_tasks, const Body& body) {
   // A functor with one index per row loops over the row itself, and is worth a task.
   const Index total = count(extent), size = round_up(ceil_div(total, most_tasks), extent[2] == 1 ? 1 : least_task);
   if (total == 0) return;
@@ -105,14 +106,16 @@ HWY_FLATTEN Tally reduce_run(const Functor& shared, Index k, Index j, Range colu
 
 void map_all(const Shape& extent, const std::type_info& type, const void* erased) {
   Maps::dispatch(type, erased, [&](const auto& functor) {
-    for_each_piece(extent, [&](Index /*task*/, Index k, Index j, Range columns) { map_run(functor, k, j, columns); });
+    // Handing a task to one of many cores costs as much as a small one does.
+    for_each_piece(extent, 6 * thread_count(),
+                   [&](Index /*task*/, Index k, Index j, Range columns) { map_run(functor, k, j, columns); });
   });
 }
 
 void reduce_all(const Shape& extent, const std::type_info& type, const void* erased, Tally& total) {
-  std::array<Tally, most_tasks> parts;
+  std::array<Tally, reduction_tasks> parts;
   Reductions::dispatch(type, erased, [&](const auto& functor) {
-    for_each_piece(extent, [&](Index task, Index k, Index j, Range columns) {
+    for_each_piece(extent, reduction_tasks, [&](Index task, Index k, Index j, Range columns) {
       parts[task].add(reduce_run(functor, k, j, columns));
     });
   });

@@ -121,14 +121,16 @@ class Lines {
   /// Then calls `finish(image, column)` on each line, while it is in the cache.
   template <class Finish>
   void pack(const Span<const float>& images, const Finish& finish) {
-    const Tiling strips{{images.images, 1, columns_}, {1, 1, 64}};
+    const Tiling strips{{images.images, 1, columns_}, {ceil_div(4096, length * columns_), 1, 64}};
     parallel_for(strips.tiles(), [&](Index strip) {
-      const auto [image, unused, columns] = strips[strip];
-      transpose(&images(image.begin, 0, columns.begin), images.row_stride, length, columns.size(),
-                line(image.begin, columns.begin), pitch);
-      for (Index column = columns.begin; column < columns.end; ++column) {
-        std::fill_n(line(image.begin, column) + length, pitch - length, 0.0F);
-        finish(image.begin, column);
+      const auto [some, unused, columns] = strips[strip];
+      for (Index image = some.begin; image < some.end; ++image) {
+        transpose(&images(image, 0, columns.begin), images.row_stride, length, columns.size(),
+                  line(image, columns.begin), pitch);
+        for (Index column = columns.begin; column < columns.end; ++column) {
+          std::fill_n(line(image, column) + length, pitch - length, 0.0F);
+          finish(image, column);
+        }
       }
     });
   }
@@ -365,8 +367,8 @@ struct Tile {
   }
 };
 
-/// Enough to make light of writing a tile to the volume.
-inline constexpr Index views_per_pass = 128;
+/// Enough to make light of writing a tile to the volume; with small images, of starting the threads too.
+inline Index views_per_pass(const Scene& scene) { return scene.rows * scene.columns > 8192 ? 128 : 256; }
 
 }  // namespace voxray::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
