@@ -273,6 +273,14 @@ TEST_P(Aligning, NoticesARepeatedLastViewButTakesNoDriftForOne) {
       }
 }
 
+TEST_P(Aligning, FindsAnAxisAtTheVerySideOfAWideDetector) {
+  for (const double column : {14.3, 496.6}) {
+    const Circular truth{spread(0, 360, 180), {2, 512}, 1.0, 0, 0, column};
+    expect_axis(align(measure(random_phantom(1, 400, 5), truth, 1), geometry_of(unaligned(truth)), {}, execution()),
+                truth);
+  }
+}
+
 TEST(Align, NamesWhatIsWrong) {
   const Geometry geometry = Geometry::parallel({{0, 1}, {2, 20}});
   const Array data = noise(geometry.shape(), 1);

@@ -16,6 +16,8 @@ namespace {
 constexpr ImageShape finest_shape{48, 1024}, finest_mean_shape{192, 1024};
 constexpr Index search_shape[2] = {7, 128}, least_columns = 16, least_rows_for_roll = 6, views_in_mean = 240;
 constexpr Index most_searched_rays = 3600;
+/// The search misses an axis within 6 of its pixels of a side. At four times its scale, that is this many.
+constexpr Index side_columns = 24;
 /// Beyond this tilt, opposite rays part too far to be compared.
 constexpr double most_tilt_for_pairs_deg = 4;
 /// The largest standard errors with which a value counts as found.
@@ -31,14 +33,15 @@ struct Evidence {
 
 class AxisFinder {
  public:
-  AxisFinder(const Circular& scan, Evidence evidence, Freedom freedom, Index budget)
+  AxisFinder(const Circular& scan, Evidence evidence, Freedom freedom, Index budget, bool at_sides)
       : scan_(scan),
         evidence_(std::move(evidence)),
         freedom_(freedom),
         nominal_{*scan.axis_column, radians(scan.axis_roll_deg)},
         lever_(std::hypot(static_cast<double>(scan.shape[0]) * scan.pixel[0] / scan.pixel[1], scan.shape[1] / 2) / 2),
-        budget_(budget) {
-    while (evidence_.levels[coarse_].columns() > search_shape[1]) ++coarse_;
+        budget_(budget),
+        at_sides_(at_sides) {
+    while (evidence_.levels[coarse_].columns() > (at_sides ? 4 : 1) * search_shape[1]) ++coarse_;
   }
 
   bool has_pairs() const { return !evidence_.pairing.pairs.empty(); }
@@ -50,7 +53,8 @@ class AxisFinder {
     if (freedom_.column) {
       Level flat = evidence_.levels[coarse_];
       while (flat.rows() > search_shape[0]) flat = halved(flat, 0);
-      candidates = search_columns(mirror(flat, sense), nominal_.roll, std::min(budget_ / 16, most_searched_rays));
+      candidates = search_columns(mirror(flat, sense), nominal_.roll, std::min(budget_ / 16, most_searched_rays),
+                                  at_sides_ ? side_columns : flat.columns());
     }
     const Mirror coarse = mirror(evidence_.levels[coarse_], sense);
     Fit best{nominal_};
@@ -115,6 +119,7 @@ class AxisFinder {
   Axis nominal_;
   double lever_;
   Index budget_, coarse_ = 0;
+  bool at_sides_;
 };
 
 /// The number of rays to compare at a time, in proportion to the work of reconstructing the scan.
@@ -136,7 +141,8 @@ std::optional<AxisFinder> read_views(const Question& question, const Circular& s
   const auto& [stream, options, execution, freedom, direction] = question;
   const Index budget = budget_for(stream.shape()) * effort.times;
   const auto finder = [&](Level level, Pairing pairing) {
-    return AxisFinder(scan, {pyramid_of(std::move(level)), std::move(pairing)}, question.freedom, budget);
+    return AxisFinder(scan, {pyramid_of(std::move(level)), std::move(pairing)}, question.freedom, budget,
+                      effort.at_sides);
   };
   const bool tilted = std::abs(scan.axis_tilt_deg) > most_tilt_for_pairs_deg;
   const std::vector<Index> turn = tilted || options.axis_tilt ? even_turn(scan, views_in_mean) : std::vector<Index>{};
@@ -201,9 +207,11 @@ bool find_axis(const Question& question, Circular& scan, Alignment& result) {
   const bool paired = finder->has_pairs();
   finder.reset();
   // Perhaps the sides overlap only in a narrow strip, which most of those views did not show.
-  if (!answer.fit && paired && question.freedom.column)
-    if (const auto closer = read_views(question, scan, {3, 0.3})) answer = first_look(*closer, question);
-  if (answer.fit && paired) answer = second_look(answer, question, scan);
+  Effort effort;
+  for (const Effort& more : {Effort{3, 0.3}, Effort{3, 0.1, true}})
+    if (!answer.fit && paired && question.freedom.column)
+      if (const auto closer = read_views(question, scan, effort = more)) answer = first_look(*closer, question);
+  if (answer.fit && paired && !effort.at_sides) answer = second_look(answer, question, scan);
   if (const auto& fit = answer.fit) {
     result.found_axis_column =
         adopt(*scan.axis_column, fit->axis.column, fit->error.column, column_tolerance, negligible_shift);

@@ -148,9 +148,10 @@ double mean_mismatch(const std::vector<Match>& matches) {
 
 }  // namespace
 
-std::vector<Fit> search_columns(const Mirror& mirror, double roll, Index budget) {
+std::vector<Fit> search_columns(const Mirror& mirror, double roll, Index budget, Index reach) {
   std::vector<Fit> all(mirror.level().columns()), peaks;
   parallel_for(std::ssize(all), [&](Index column) {
+    if (column >= reach && column + reach < std::ssize(all)) return;
     all[column].axis = {mirror.level().to_detector(1, static_cast<double>(column)), roll};
     all[column].agreement = agreement_of(mirror.compare(all[column].axis, budget));
   });

@@ -34,8 +34,8 @@ struct Freedom {
   bool column, roll;
 };
 
-/// The few columns, anywhere on the detector, about which the level best mirrors itself; the best first.
-std::vector<Fit> search_columns(const Mirror& mirror, double roll, Index budget);
+/// The few columns, within `reach` of a side of the level, about which it best mirrors itself; the best first.
+std::vector<Fit> search_columns(const Mirror& mirror, double roll, Index budget, Index reach);
 
 /// Robust Newton steps from an axis that is right to a pixel or so of the level. `lever` is the number of detector
 /// columns by which a radian of roll moves the corners.

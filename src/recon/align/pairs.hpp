@@ -27,8 +27,9 @@ struct Pairing {
 
 /// How hard to look.
 struct Effort {
-  Index times = 1;     ///< The usual number of views and rays.
-  double overlap = 1;  ///< The part of the detector whose opposite rays are on it too.
+  Index times = 1;        ///< The usual number of views and rays.
+  double overlap = 1;     ///< The part of the detector whose opposite rays are on it too.
+  bool at_sides = false;  ///< The axis is sought only near the sides of the detector, at a finer scale.
 };
 
 /// The angle, in radians, from the middle of the detector to its side; zero in a parallel beam.
