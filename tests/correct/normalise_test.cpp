@@ -180,8 +180,10 @@ TEST_P(Normalising, EstimatesTheWhiteLevelFromAirOrFails) {
       const Ellipsoid large = rod(0, 0, 1.5 * half, 0.5 / half);
       const Phantom tube{rod(0, 0, 1.5 * half, 2.5 / half), rod(0, 0, 1.3 * half, -2.5 / half)};
       const Phantom huge{rod(0, 0, 3 * half, 0.3 / half)};
-      for (const Phantom& phantom :
-           {Phantom{large}, Phantom{large, rod(0.3 * half, 0, 0.1 * half, 3 / half)}, tube, huge})
+      const Ellipsoid core = rod(0, 0, 0.3 * half, 3 / half);
+      EXPECT_NEAR(estimate({rod(0, 0, 0.9 * half, 0.2 / half), core}, detector, seed), 5000, tolerance);
+      for (const Phantom& phantom : {Phantom{large}, Phantom{large, rod(0.3 * half, 0, 0.1 * half, 3 / half)}, tube,
+                                     huge, Phantom{rod(0, 0, 2 * half, 0.25 / half), core}})
         EXPECT_THAT([&] { estimate(phantom, detector, seed); }, throws_with("no air"));
     }
 }

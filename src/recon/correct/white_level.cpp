@@ -14,6 +14,8 @@ namespace {
 
 constexpr Index sampled_views = 16, tiles_down = 16, tiles_across = 256;
 constexpr double no_counts = -70;  ///< Stands for the logarithm of zero.
+/// Air may darken inwards from a side at this rate, over the whole width.
+constexpr double uneven_beam = 0.05;
 
 /// The logarithms of the counts along a row of tiles, from one side to the other.
 using Line = std::vector<double>;
@@ -38,34 +40,51 @@ double roughness(const Line& line) {
 /// A collimator may darken the outermost eighth.
 double side_level(const Line& line) { return std::ranges::max(line | std::views::take(line.size() / 8 + 1)); }
 
-/// The median of the lines that start brightest.
-Line brightest_profile(const std::vector<Line>& lines, double contrast) {
+/// Across the lines that start brightest.
+struct Profile {
+  Line median;
+  Line envelope;  ///< The brighter lines at each place, which miss most of what an object holds.
+};
+
+Profile brightest_profile(const std::vector<Line>& lines, double contrast) {
   std::vector<double> starts, noises, column;
   for (const Line& line : lines) {
     starts.push_back(side_level(line));
     noises.push_back(roughness(line));
   }
   const double dimmest = quantile(starts, 0.95) - 0.03 * contrast - 3 * median(noises);
-  Line profile;
+  Profile profile;
   for (std::size_t i = 0; i < lines[0].size(); ++i) {
     column.clear();
     for (std::size_t j = 0; j < lines.size(); ++j)
       if (starts[j] >= dimmest) column.push_back(lines[j][i]);
-    profile.push_back(median(column));
+    profile.median.push_back(median(column));
+    profile.envelope.push_back(quantile(column, 0.85));
   }
   return profile;
 }
 
-/// The level of the air at the start of a profile. Halfway to a clear fall, air has not begun to fall.
-std::optional<double> leading_air(const Line& profile, double contrast) {
-  const double fall = 0.15 * contrast + 8 * roughness(profile) + 0.002, top = side_level(profile);
-  const auto first = std::ranges::find_if(profile, [&](double level) { return level > top - fall / 2; });
-  const auto edge = std::find_if(first, profile.end(), [&](double level) { return level < *first - fall; });
+/// The air at the start of a line, or nothing. Halfway to where the line has fallen by `fall`, air has not begun to.
+Range air_before(double fall, const Line& line, bool must_fall) {
+  const double top = side_level(line);
+  const auto first = std::ranges::find_if(line, [&](double level) { return level > top - fall / 2; });
+  const auto edge = std::find_if(first, line.end(), [&](double level) { return level < *first - fall; });
   const auto halfway = first + (edge - first) / 2;
-  if (edge != profile.end() && (halfway == first || *first - *halfway > fall / 3)) return {};
-  const double dimmest = *std::max_element(first, halfway + 1) - 0.01 * contrast - 4 * roughness(profile);
-  Line air;
-  std::copy_if(first, halfway + 1, std::back_inserter(air), [&](double level) { return level >= dimmest; });
+  const double fallen = *first - *halfway, way = static_cast<double>(halfway - first) / std::ssize(line);
+  if (edge == line.end() ? must_fall : halfway == first || fallen > fall / 3) return {};
+  if (fallen > uneven_beam * way + 4 * roughness(line) + fall / 30) return {};  // The last is for scatter.
+  return {first - line.begin(), halfway + 1 - line.begin()};
+}
+
+/// The object begins with a clear fall, or else with a slight one if it is much thinner than what it holds.
+std::optional<double> leading_air(const Profile& profile, double contrast) {
+  const double noise = roughness(profile.envelope);
+  Range places = air_before(0.15 * contrast + 8 * noise + 0.002, profile.envelope, false);
+  if (places.empty()) places = air_before(16 * noise + 0.01, profile.envelope, true);
+  if (places.empty()) return {};
+  Line air(profile.median.begin() + places.begin, profile.median.begin() + places.end);
+  const double dimmest = std::ranges::max(air) - 0.01 * contrast - 4 * roughness(profile.median);
+  std::erase_if(air, [&](double level) { return level < dimmest; });
   return median(air);
 }
 
@@ -77,8 +96,8 @@ std::optional<double> air_level(std::vector<Line> lines) {
   const double dimmest = std::max(bright - 0.1 - 0.1 * contrast - 2 * roughness(levels), no_counts + 1);
   std::optional<double> air;
   for (int side = 0; side < 2; ++side) {
-    const Line profile = brightest_profile(lines, contrast);
-    if (side_level(profile) >= dimmest) air = std::max(air, leading_air(profile, contrast));
+    const Profile profile = brightest_profile(lines, contrast);
+    if (side_level(profile.median) >= dimmest) air = std::max(air, leading_air(profile, contrast));
     for (Line& line : lines) std::ranges::reverse(line);
   }
   return air ? std::optional(std::exp(*air)) : std::nullopt;
