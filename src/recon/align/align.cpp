@@ -6,7 +6,7 @@
 #include "core/fail.hpp"
 #include "core/math.hpp"
 #include "core/text.hpp"
-#include "recon/align/fit.hpp"
+#include "recon/align/finder.hpp"
 #include "recon/align/tilt.hpp"
 #include "recon/arguments.hpp"
 
@@ -14,113 +14,13 @@ namespace voxray {
 namespace {
 
 constexpr ImageShape finest_shape{48, 1024}, finest_mean_shape{192, 1024};
-constexpr Index search_shape[2] = {7, 128}, least_columns = 16, least_rows_for_roll = 6, views_in_mean = 240;
-constexpr Index most_searched_rays = 3600;
-/// The search misses an axis within 6 of its pixels of a side. At four times its scale, that is this many.
-constexpr Index side_columns = 24;
+constexpr Index least_columns = 16, least_rows_for_roll = 6, views_in_mean = 240;
 /// Beyond this tilt, opposite rays part too far to be compared.
 constexpr double most_tilt_for_pairs_deg = 4;
 /// The largest standard errors with which a value counts as found.
 constexpr double column_tolerance = 0.3, roll_tolerance_deg = 0.15;
 /// In pixels. It is not worth moving or resampling the images for less.
 constexpr double negligible_shift = 0.04;
-
-/// The views that were read, and which of them face each other. With no pairs, they are one mean image.
-struct Evidence {
-  std::vector<Level> levels;
-  Pairing pairing;
-};
-
-class AxisFinder {
- public:
-  AxisFinder(const Circular& scan, Evidence evidence, Freedom freedom, Index budget, bool at_sides)
-      : scan_(scan),
-        evidence_(std::move(evidence)),
-        freedom_(freedom),
-        nominal_{*scan.axis_column, radians(scan.axis_roll_deg)},
-        lever_(std::hypot(static_cast<double>(scan.shape[0]) * scan.pixel[0] / scan.pixel[1], scan.shape[1] / 2) / 2),
-        budget_(budget),
-        at_sides_(at_sides) {
-    while (evidence_.levels[coarse_].columns() > (at_sides ? 4 : 1) * search_shape[1]) ++coarse_;
-  }
-
-  bool has_pairs() const { return !evidence_.pairing.pairs.empty(); }
-  double lever() const { return lever_; }
-
-  /// The best axis at the scale of the search, for one sense of rotation.
-  Fit start(double sense) const {
-    std::vector<Fit> candidates{{nominal_}};
-    if (freedom_.column) {
-      Level flat = evidence_.levels[coarse_];
-      while (flat.rows() > search_shape[0]) flat = halved(flat, 0);
-      candidates = search_columns(mirror(flat, sense), nominal_.roll, std::min(budget_ / 16, most_searched_rays),
-                                  at_sides_ ? side_columns : flat.columns());
-    }
-    const Mirror coarse = mirror(evidence_.levels[coarse_], sense);
-    Fit best{nominal_};
-    for (const Fit& candidate : candidates) {
-      const Fit fit = fit_level(coarse, candidate.axis, budget_ / 4);
-      if (fit.agreement.score() > best.agreement.score()) best = fit;
-    }
-    return best;
-  }
-
-  /// Both senses start from the same axis, so that they are judged on the same columns. A narrow fan shows the sense
-  /// only in fine detail.
-  Sense sense(Axis axis) const {
-    std::array axes{axis, axis};
-    for (Index level = coarse_; level >= 0; --level) {
-      std::array<Matches, 2> matches;
-      for (const int i : {0, 1}) {
-        const Mirror each = mirror(evidence_.levels[level], 1 - 2 * i);
-        axes[i] = fit_level(each, axes[i], budget_ / 4).axis;
-        matches[i] = each.compare(axes[i], 4 * budget_);
-      }
-      if (const int verdict = clearly_better(matches[0], matches[1]))
-        return verdict > 0 ? Sense::confirmed : Sense::reversed;
-    }
-    return Sense::assumed;
-  }
-
-  /// Goes from coarse to fine, and returns the surest fit: in noise or with few views, that is not the finest.
-  std::optional<Fit> finish(Axis axis, double sense) const {
-    std::optional<Fit> best;
-    for (Index level = coarse_; level >= 0; --level) {
-      const Fit fit = fit_level(mirror(evidence_.levels[level], sense), axis, level == 0 ? budget_ : budget_ / 2);
-      if (!fit.agreement.is_real() || (best && doubt(fit) > 2.5 * doubt(*best))) continue;
-      best = fit;
-      axis = fit.axis;
-    }
-    return best;
-  }
-
-  /// In columns.
-  double doubt(const Fit& fit) const {
-    return std::hypot(freedom_.column ? fit.error.column : 0,
-                      freedom_.roll ? std::min(fit.error.roll, radians(1)) * lever_ / 2 : 0);
-  }
-
- private:
-  Mirror mirror(const Level& level, double sense) const {
-    return has_pairs() ? Mirror(level, scan_, evidence_.pairing, sense) : Mirror(level, scan_);
-  }
-
-  /// A ball, say, gives a column but no roll.
-  Fit fit_level(const Mirror& mirror, Axis from, Index budget) const {
-    const Fit fit = refine(mirror, from, freedom_, lever_, budget);
-    const double clear = std::max(radians(0.1), std::abs(fit.axis.roll - nominal_.roll) / 3);
-    if (!freedom_.roll || fit.error.roll < std::min(clear, radians(1))) return fit;
-    return refine(mirror, {from.column, nominal_.roll}, {freedom_.column, false}, lever_, budget);
-  }
-
-  const Circular& scan_;
-  Evidence evidence_;
-  Freedom freedom_;
-  Axis nominal_;
-  double lever_;
-  Index budget_, coarse_ = 0;
-  bool at_sides_;
-};
 
 /// The number of rays to compare at a time, in proportion to the work of reconstructing the scan.
 Index budget_for(const Shape& shape) {
@@ -141,8 +41,7 @@ std::optional<AxisFinder> read_views(const Question& question, const Circular& s
   const auto& [stream, options, execution, freedom, direction] = question;
   const Index budget = budget_for(stream.shape()) * effort.times;
   const auto finder = [&](Level level, Pairing pairing) {
-    return AxisFinder(scan, {pyramid_of(std::move(level)), std::move(pairing)}, question.freedom, budget,
-                      effort.at_sides);
+    return AxisFinder(scan, std::move(level), std::move(pairing), question.freedom, budget, effort.at_sides);
   };
   const bool tilted = std::abs(scan.axis_tilt_deg) > most_tilt_for_pairs_deg;
   const std::vector<Index> turn = tilted || options.axis_tilt ? even_turn(scan, views_in_mean) : std::vector<Index>{};

@@ -7,6 +7,7 @@
 #include "core/parallel.hpp"
 #include "core/ranges.hpp"
 #include "recon/arguments.hpp"
+#include "recon/fbp/border.hpp"
 #include "recon/fbp/chain.hpp"
 #include "recon/fbp/gradients.hpp"
 #include "recon/fbp/steps.hpp"

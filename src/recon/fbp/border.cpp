@@ -49,7 +49,9 @@ Range pixels_under(Interval shadow, Index size, std::string_view axis) {
 
 }  // namespace
 
-Widening widen(Scene& scene, Border border) {
+std::optional<Widening> widen(Scene& scene, Border border) {
+  require_in_view(scene);
+  if (border == Border::zero) return {};
   const Vec3 last{scene.volume[2] - 1.0, scene.volume[1] - 1.0, scene.volume[0] - 1.0};
   Footprint shadow;
   for (const Pose& pose : scene.poses) {
@@ -75,5 +77,10 @@ Widening widen(Scene& scene, Border border) {
 }
 
 std::shared_ptr<Stage> widening_stage(const Widening& widening) { return std::make_shared<WideningStage>(widening); }
+
+Stages border_stages(Scene& scene, Border border) {
+  const auto widening = widen(scene, border);
+  return widening ? Stages{widening_stage(*widening)} : Stages{};
+}
 
 }  // namespace voxray

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "backend/common/fbp_functors.hpp"
 #include "stream/stage.hpp"
@@ -15,9 +16,13 @@ struct Widening {
   ImageShape shape{};  ///< Of the result.
 };
 
-/// Widens the scene's detector until it holds the shadow of the whole grid, and says how. `border` must not be zero.
-Widening widen(Scene& scene, Border border);
+/// Widens the scene's detector until it holds the shadow of the whole grid, and says how; the zero border needs
+/// nothing. Throws InvalidArgument for a grid outside the field of view.
+std::optional<Widening> widen(Scene& scene, Border border);
 
 std::shared_ptr<Stage> widening_stage(const Widening& widening);
+
+/// What must come before back-projection in `scene`, which is widened to match.
+Stages border_stages(Scene& scene, Border border);
 
 }  // namespace voxray

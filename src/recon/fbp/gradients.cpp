@@ -132,8 +132,8 @@ class LevellingAdjoint final : public WholeViewStage {
 };
 
 AdjointPlan with_border(Scene scene, Border border, Stages stages, bool rows_alike) {
-  require_in_view(scene);
-  if (border != Border::zero) stages.insert(stages.begin(), std::make_shared<WideningAdjoint>(widen(scene, border)));
+  if (const auto widening = widen(scene, border))
+    stages.insert(stages.begin(), std::make_shared<WideningAdjoint>(*widening));
   return {std::move(scene), std::move(stages), rows_alike && border == Border::zero};
 }
 

@@ -1,4 +1,4 @@
-// The steps that `fbp`, sweeps and the streaming reconstructor share.
+// The steps that `fbp`, batches, sweeps and the streaming reconstructor share.
 #pragma once
 
 #include "geometry/coverage.hpp"
@@ -19,10 +19,6 @@ struct Prepared {
 
   explicit Prepared(const Trial& trial);
 };
-
-/// What a border mode needs before back-projection in `scene`, which is widened to match. Throws InvalidArgument for a
-/// grid outside the field of view.
-Stages border_stages(Scene& scene, Border border);
 
 ViewStream followed_by(ViewStream views, const Stages& stages);
 void require_views(const ViewStream& views, const Geometry& geometry);
