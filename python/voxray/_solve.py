@@ -78,7 +78,7 @@ def solve(
         weights: How much each ray counts. Where it is zero the data may hold anything.
         initial: The volume to start from, or "fbp".
         extend: Whether slices are added beyond the grid's ends while solving, for a longer object.
-        callback: Called after each iteration. Returning False stops the solver.
+        callback: Called after each iteration. Returning False stops the solver. It may not resize the arrays.
         out: An array to hold the result.
         device: Overrides the projector's.
         return_report: Whether to return `(volume, report)`. A batch has a list of reports.

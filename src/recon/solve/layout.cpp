@@ -10,10 +10,10 @@
 namespace voxray {
 namespace {
 
-/// Each subset also costs a pass over the volume, which is a tenth of the work of 64 views. A few subsets are worth
+/// Each subset also costs a pass over the volume, which is a tenth of the work of 128 views. A few subsets are worth
 /// that whatever their size.
 Index default_subsets(Index views) {
-  return std::clamp<Index>(std::max(views / 64, std::min<Index>(views / 5, 8)), 1, 32);
+  return std::clamp<Index>(std::max(views / 128, std::min<Index>(views / 5, 8)), 1, 32);
 }
 
 /// Neighbouring views read much the same voxels, so a projection of scattered ones takes up to three times as long.
