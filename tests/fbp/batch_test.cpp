@@ -98,6 +98,17 @@ TEST_P(Batches, OfFanSlicesEqualSeparateCalls) {
     }
 }
 
+TEST_P(Batches, OfFanSlicesHaveTheirTransposeInDouble) {
+  const Geometry geometry = Geometry::cone({spread(0, 360, 30), {1, 37}, 1.0, 40, 60});
+  const Grid grid({1, 17, 19}, 0.8);
+  const FbpOptions options{.padding = Padding::fixed};
+  const Array scans = noise({37, 30, 37}, 1, DType::float64), back(scans.shape, scans.dtype);
+  const Array slices({37, 17, 19}, scans.dtype);
+  fbp_each(items_of(scans, 1), geometry, grid, items_of(slices, 0), options, execution());
+  fbp_adjoint_each(items_of(slices, 0), geometry, grid, items_of(back, 1), options, execution());
+  EXPECT_NEAR(dot(scans, back) / dot(slices, slices), 1, 1e-11);
+}
+
 TEST_P(Batches, OfFanSlicesCountTheirRepairsTogether) {
   const Array scans = noise({5, 30, 37}, 1), slices({5, 17, 19});
   scans.as<float>()[40] = scans.as<float>()[4 * 30 * 37 + 5] = NAN;

@@ -75,7 +75,13 @@ struct BackprojectAdjoint {
 /// With `stacked`, the scene has one slice and one row, and each row takes the voxel of the same number in the line.
 template <class T>
 struct UprightBackprojectAdjoint {
-  static constexpr int length = 16;
+  static constexpr int length = 16, half = length / 2;
+
+  /// A call's rows in a stack come in groups, which a GPU loads at once.
+  struct alignas(16) Group {
+    static constexpr int size = 16 / sizeof(T);
+    T voxels[size];
+  };
 
   Span<const T> lines;  ///< [y][x][z], with a zero after each line; in a stack, with whole calls' worth of voxels.
   Index first_y = 0;
@@ -90,7 +96,8 @@ struct UprightBackprojectAdjoint {
 
   VOXRAY_HD void operator()(Index view, Index block, Index i) const {
     const int column = static_cast<int>(i) / interleave;
-    const int first_row = static_cast<int>(block) * length * interleave + static_cast<int>(i) % interleave;
+    const int group = stacked ? Group::size : 1;
+    const int first_row = static_cast<int>(block) * length * interleave + static_cast<int>(i) % interleave * group;
     Pose pose = rays.poses[view];
     pose.origin.y -= static_cast<double>(first_y);
     const Vec3 ray = ray_through(pose, rays.optics, pose.row0, column).along;
@@ -100,14 +107,14 @@ struct UprightBackprojectAdjoint {
     else
       add_planes<1>(pose, column, first_row, sums);
     for (int n = 0; n < length; ++n)
-      if (const int row = first_row + n * interleave; row < projections.rows)
+      if (const int row = first_row + n * interleave - n % group * (interleave - 1); row < projections.rows)
         plain::write(projections(view, row, column), pose.weight * sums[n], add);
   }
 
   template <int axis>
   VOXRAY_HD void add_planes(const Pose& pose, int column, int first_row, T (&sums)[length]) const {
     const Pyramid around(pose, rays.optics, pose.row0, column, axis);
-    const double middle_row = first_row + length / 2 * interleave, per_b = 1 / pose.to_b.z;
+    const double middle_row = first_row + half * interleave, per_b = 1 / pose.to_b.z;
     for (int plane = 0; plane < (axis == 0 ? lines.rows : lines.images); ++plane) {
       const Range sides = around.section(plane, 1 - axis, axis == 0 ? lines.images : lines.rows);
       for (int side = static_cast<int>(sides.begin); side < sides.end; ++side) {
@@ -126,25 +133,28 @@ struct UprightBackprojectAdjoint {
   }
 
   VOXRAY_HD void add_stack(const T* voxels, T weight, T (&sums)[length]) const {
-    for (int n = 0; n < length; ++n) sums[n] += weight * voxels[n * interleave];
+    for (int n = 0; n < length; n += Group::size) {
+      const Group group = *reinterpret_cast<const Group*>(voxels + n * interleave);
+      for (int i = 0; i < Group::size; ++i) sums[n + i] += weight * group.voxels[i];
+    }
   }
 
   /// The middle one of the rows lies at `z`. Each takes the voxels within one row of it.
   VOXRAY_HD void add_line(const T* line, double z, T z_per_row, T weight, T (&sums)[length]) const {
     const T reach = std::fabs(z_per_row), per_z = 1 / reach, step = z_per_row * static_cast<T>(interleave);
     const auto zero = static_cast<unsigned>(lines.columns - 1);
-    if (std::fabs(z - zero / 2.0) > zero / 2.0 + 1 + (length / 2 + 1) * std::fabs(step)) return;
+    if (std::fabs(z - zero / 2.0) > zero / 2.0 + 1 + (half + 1) * std::fabs(step)) return;
     const double whole = std::floor(z);
     unsigned voxel[length];
     T rows_off[length];
     for (int n = 0; n < length; ++n) {
-      const T at = static_cast<T>(z - whole) + static_cast<T>(n - length / 2) * step, below = std::floor(at - reach);
+      const T at = static_cast<T>(z - whole) + static_cast<T>(n - half) * step, below = std::floor(at - reach);
       voxel[n] = static_cast<int>(whole) + static_cast<int>(below);
       rows_off[n] = (below - at) * per_z;
     }
-    for (T tap = 1; tap < 2 * reach + 1; ++tap)
+    for (int tap = 1; static_cast<T>(tap) < 2 * reach + 1; ++tap)
       for (int n = 0; n < length; ++n) {
-        const T share = weight - weight * std::fabs(rows_off[n] + tap * per_z);
+        const T share = weight - weight * std::fabs(rows_off[n] + static_cast<T>(tap) * per_z);
         ++voxel[n];
         sums[n] += (share > 0 ? share : 0) * line[static_cast<int>(voxel[n] < zero ? voxel[n] : zero)];
       }
