@@ -1,9 +1,11 @@
 #include "stream/chunk_cache.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <list>
 #include <mutex>
 
+#include "core/parallel.hpp"
 #include "core/ranges.hpp"
 
 namespace voxray {
@@ -25,6 +27,7 @@ class ChunkCache final : public Source {
   Shape shape() const override { return source_->shape(); }
   DType dtype() const override { return source_->dtype(); }
   std::array<Index, 2> chunk() const override { return source_->chunk(); }
+  bool is_compressed() const override { return source_->is_compressed(); }
   void read_images(Index first, Range rows, ArrayView to) const override { source_->read_images(first, rows, to); }
 
   void read(Index image, Range rows, void* to) const override {
@@ -33,9 +36,7 @@ class ChunkCache final : public Source {
     const std::vector<Range> parts = cut_at_multiples(rows, chunk()[1]);
     const ArrayView result{to, dtype(), {1, rows.size(), shape()[2]}};
     const Index n = std::ssize(parts), within = image - band->images.begin;
-    for (Index step = 0; step < n; ++step) {
-      // Each image starts at another piece, so that the threads share the fetching.
-      const Index at = (step + within * ceil_div(n, 16)) % n;
+    const auto take = [&](Index at) {
       const Range part = parts[at];
       Band::Piece& piece = band->pieces[at];
       if (const std::scoped_lock lock(piece.mutex); !piece.pixels.data) {
@@ -45,7 +46,10 @@ class ChunkCache final : public Source {
       }
       copy_array(result.part(1, {part.begin - rows.begin, part.end - rows.begin}),
                  piece.pixels.part(0, {within, within + 1}));
-    }
+    };
+    // A band's first reader may be alone. The others each start at another piece, so that they share the fetching.
+    if (!band->begun.exchange(true)) return parallel_for(n, take);
+    for (Index step = 0; step < n; ++step) take((step + within * ceil_div(n, 16)) % n);
   }
 
  private:
@@ -59,6 +63,7 @@ class ChunkCache final : public Source {
     Range images, rows;
     Index unread;
     std::vector<Piece> pieces;
+    std::atomic<bool> begun = false;
   };
 
   /// Null if the image is best read alone.

@@ -46,11 +46,12 @@ class KeptSource final : public Source {
  private:
   struct State {
     std::mutex mutex;
-    bool loaded = false;
+    std::atomic<bool> loaded = false;
   };
 
   /// Pieces follow the source's chunks: `bands_` of them for each group of images.
   void load(Index piece) const {
+    if (states_[piece].loaded) return;  // An image may have a piece for each row, and threads would queue at each.
     const std::scoped_lock lock(states_[piece].mutex);
     if (states_[piece].loaded) return;
     const Index first = piece / bands_ * chunk_[0], top = (rows_.begin / chunk_[1] + piece % bands_) * chunk_[1];

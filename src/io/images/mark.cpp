@@ -42,7 +42,8 @@ void refuse_foreign(const Path& file) {
 }
 
 std::optional<std::string> slice_prefix(const Path& file, std::string_view mark) {
-  const std::string stem = file.stem().string(), prefix = stem.substr(0, stem.find_last_not_of("0123456789") + 1);
+  const std::string stem = file.stem().string();
+  std::string prefix = stem.substr(0, stem.find_last_not_of("0123456789") + 1);
   if (prefix == stem || !contains(mark, fmt::format(R"("prefix":"{}")", prefix))) return {};
   return prefix;
 }

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "core/parallel.hpp"
 #include "core/ranges.hpp"
 #include "io/images/formats.hpp"
 
@@ -33,7 +34,10 @@ class Unpacked final : public StoredImages {
     const Index group = image / groups_[0].size();
     const std::vector<Range> parts = cut_at_multiples(rows, bands_[0].size());
     // Threads that read neighbouring images share the unpacking, by passing over what another has in hand.
-    for (const Range part : parts) unpack(group, part.begin / bands_[0].size(), std::try_to_lock);
+    std::vector<Index> packed;
+    for (const Range part : parts)
+      if (const Index band = part.begin / bands_[0].size(); !state_of(group, band).done) packed.push_back(band);
+    parallel_for(std::ssize(packed), [&](Index i) { unpack(group, packed[i], std::try_to_lock); });
     for (const Range part : parts) {
       const Index band = part.begin / bands_[0].size();
       unpack(group, band);
@@ -49,12 +53,14 @@ class Unpacked final : public StoredImages {
     std::atomic<bool> done = false;
   };
 
+  State& state_of(Index group, Index band) const { return states_[group * bands_.size() + band]; }
+
   Index start_of(Index group, Index band) const {
     return (groups_[group].begin * shape_[1] + groups_[group].size() * bands_[band].begin) * row_bytes();
   }
 
   void unpack(Index group, Index band, auto... manner) const {
-    State& state = states_[group * bands_.size() + band];
+    State& state = state_of(group, band);
     if (state.done) return;
     const std::unique_lock lock(state.mutex, manner...);
     if (!lock || state.done) return;
