@@ -11,14 +11,10 @@ class Conversion final : public Stage {
   bool takes_any_type() const override { return true; }
 
   std::unique_ptr<StageRun> start(Queue& /*queue*/, Range /*rows*/, Index /*views*/, DType /*dtype*/) const override {
-    return std::make_unique<Run>();
+    return run_of([](Queue& queue, Range, ConstArrayView in, ArrayView out) { convert(queue, out, in); });
   }
 
  private:
-  struct Run final : StageRun {
-    void run(Queue& queue, Range /*views*/, ConstArrayView in, ArrayView out) override { convert(queue, out, in); }
-  };
-
   ImageShape shape_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "backend/backend.hpp"
@@ -17,6 +18,17 @@ class StageRun {
   /// unless the stage `takes_any_type`.
   virtual void run(Queue& queue, Range views, ConstArrayView in, ArrayView out) = 0;
 };
+
+/// A StageRun from a function with the arguments of `StageRun::run`.
+template <class Function>
+std::unique_ptr<StageRun> run_of(Function function) {
+  struct Run final : StageRun {
+    Function body;
+    explicit Run(Function&& given) : body(std::move(given)) {}
+    void run(Queue& queue, Range views, ConstArrayView in, ArrayView out) override { body(queue, views, in, out); }
+  };
+  return std::make_unique<Run>(std::move(function));
+}
 
 /// One step on the way from stored images to what is back-projected. It maps each view to one view. A stage that
 /// depends on all views is built from a first pass over the stages before it. Any thread may use a stage.

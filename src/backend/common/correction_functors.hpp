@@ -5,6 +5,7 @@
 
 #include "backend/common/functor_list.hpp"
 #include "backend/common/logarithms.hpp"
+#include "backend/common/neighbours.hpp"
 #include "backend/common/normalise_functor.hpp"
 #include "backend/common/ring_functors.hpp"
 #include "backend/common/runs.hpp"
@@ -41,6 +42,47 @@ struct TakeMean {
   VOXRAY_HD void operator()(Index /*k*/, Index row, Index column) const {
     mean(0, row, column) = static_cast<float>(totals(0, row, column) / totals(1, row, column));
     totals(0, row, column) = totals(1, row, column) = 0;
+  }
+};
+
+/// Replaces a pixel by the median of its 3 x 3 neighbourhood (5 along a single row), if it lies far outside their
+/// spread.
+template <class T>
+struct ReplaceOutliers {
+  Span<const T> in;
+  Span<T> out;
+  Index first_row = 0;  ///< The row of `in` that is row 0 of `out`.
+  T spreads = 0, least = 0;
+
+  /// `near` has the pixel in its middle.
+  template <int count>
+  VOXRAY_HD T cleaned(T (&near)[count]) const {
+    const T value = near[count / 2], median = median_of(near);
+    for (T& other : near) other = std::fabs(other - median);
+    return near[count / 2] > least + spreads * median_of(near) ? median : value;
+  }
+
+  VOXRAY_HD void operator()(Index view, Index row, Index index) const {
+    const T *above = &in(view, reflected(first_row + row - 1, in.rows), 0), *line = &in(view, first_row + row, 0),
+            *below = &in(view, reflected(first_row + row + 1, in.rows), 0);
+    const auto in_square = [&](Index left, Index i, Index right) {
+      T near[] = {above[left], above[i],    above[right], line[left],  line[i],
+                  line[right], below[left], below[i],     below[right]};
+      return cleaned(near);
+    };
+    const auto anywhere = [&](Index i) {
+      if (in.rows > 1) return in_square(reflected(i - 1, in.columns), i, reflected(i + 1, in.columns));
+      T near[5];
+      for (int k = 0; k < 5; ++k) near[k] = line[reflected(i + k - 2, in.columns)];
+      return cleaned(near);
+    };
+    T* to = &out(view, row, 0);
+    for_each_run(index, in.columns, [&](Index i, int size) {
+      const Index end = i + size, inside = in.rows == 1 ? 0 : end < in.columns ? end : end - 1;
+      if (i == 0) to[i++] = anywhere(0);
+      for (; i < inside; ++i) to[i] = in_square(i - 1, i, i + 1);
+      for (; i < end; ++i) to[i] = anywhere(i);
+    });
   }
 };
 

@@ -1,101 +1,12 @@
-// Finding pixels that disagree with their neighbours: in one view (dead and hot pixels), or in all (rings).
+// Finding the pixels that disagree with their neighbours in every view, and so draw rings.
 #pragma once
 
-#include <cfloat>
 #include <cmath>
 
+#include "backend/common/neighbours.hpp"
 #include "backend/common/runs.hpp"
 
 namespace voxray {
-
-/// The value with `rank` others below it. Counting ranks does not branch, so for a few values it is quicker than
-/// sorting.
-template <class T>
-VOXRAY_HD T ranked(const T* values, int count, int rank) {
-  T found = -FLT_MAX;
-  for (int i = 0; i < count; ++i) {
-    int below = 0;
-    for (int j = 0; j < count; ++j) below += values[j] < values[i] ? 1 : 0;
-    found = below <= rank && values[i] > found ? values[i] : found;
-  }
-  return found;
-}
-
-template <class T>
-VOXRAY_HD T median_of(const T* values, int count) {
-  return ranked(values, count, count / 2);
-}
-
-/// Three values in order.
-template <class T>
-struct Three {
-  T low, middle, high;
-
-  VOXRAY_HD static T less(T a, T b) { return a < b ? a : b; }
-  VOXRAY_HD static T more(T a, T b) { return a > b ? a : b; }
-  VOXRAY_HD Three(T a, T b, T c)
-      : low(less(less(a, b), c)), middle(more(less(a, b), less(more(a, b), c))), high(more(more(a, b), c)) {}
-};
-
-template <class T>
-VOXRAY_HD T median_of(const T (&v)[9]) {
-  Three<T> a(v[0], v[1], v[2]), b(v[3], v[4], v[5]), c(v[6], v[7], v[8]);
-  return Three<T>(Three<T>(a.low, b.low, c.low).high, Three<T>(a.middle, b.middle, c.middle).middle,
-                  Three<T>(a.high, b.high, c.high).low)
-      .middle;
-}
-
-template <class T>
-VOXRAY_HD T median_of(const T (&values)[5]) {
-  return median_of(values, 5);
-}
-
-/// An index, reflected about the ends of 0..size-1.
-VOXRAY_HD inline Index reflected(Index index, Index size) {
-  const Index inside = index < 0 ? -index : index >= size ? 2 * size - 2 - index : index;
-  return inside < 0 || inside >= size ? 0 : inside;
-}
-
-/// Replaces a pixel by the median of its 3 x 3 neighbourhood (5 along a single row), if it lies far outside their
-/// spread.
-template <class T>
-struct ReplaceOutliers {
-  Span<const T> in;
-  Span<T> out;
-  Index first_row = 0;  ///< The row of `in` that is row 0 of `out`.
-  T spreads = 0, least = 0;
-
-  /// `near` has the pixel in its middle.
-  template <int count>
-  VOXRAY_HD T cleaned(T (&near)[count]) const {
-    const T value = near[count / 2], median = median_of(near);
-    for (T& other : near) other = std::fabs(other - median);
-    return near[count / 2] > least + spreads * median_of(near) ? median : value;
-  }
-
-  VOXRAY_HD void operator()(Index view, Index row, Index index) const {
-    const T *above = &in(view, reflected(first_row + row - 1, in.rows), 0), *line = &in(view, first_row + row, 0),
-            *below = &in(view, reflected(first_row + row + 1, in.rows), 0);
-    const auto in_square = [&](Index left, Index i, Index right) {
-      T near[] = {above[left], above[i],    above[right], line[left],  line[i],
-                  line[right], below[left], below[i],     below[right]};
-      return cleaned(near);
-    };
-    const auto anywhere = [&](Index i) {
-      if (in.rows > 1) return in_square(reflected(i - 1, in.columns), i, reflected(i + 1, in.columns));
-      T near[5];
-      for (int k = 0; k < 5; ++k) near[k] = line[reflected(i + k - 2, in.columns)];
-      return cleaned(near);
-    };
-    T* to = &out(view, row, 0);
-    for_each_run(index, in.columns, [&](Index i, int size) {
-      const Index end = i + size, inside = in.rows == 1 ? 0 : end < in.columns ? end : end - 1;
-      if (i == 0) to[i++] = anywhere(0);
-      for (; i < inside; ++i) to[i] = in_square(i - 1, i, i + 1);
-      for (; i < end; ++i) to[i] = anywhere(i);
-    });
-  }
-};
 
 /// For each row, the standard deviation from pixel to pixel, from the median of its fourth differences. An object's
 /// bends add little to those.

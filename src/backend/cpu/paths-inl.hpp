@@ -116,7 +116,8 @@ class Paths {
       stride_[k] = load(strip.stride[k] + i);
       apart_[k] = all<T>(brick.strides[k]);
       const Vector<T> per_voxel = all<T>(1) / hn::CopySign(hn::Max(hn::Abs(stride_[k]), all<T>(1e-15)), stride_[k]);
-      const T reach = in_planes && k == 0 ? 0.5 : 1, below = -(brick.size[k] / 2), above = below + brick.size[k] - 1;
+      const Index before_center = brick.size[k] / 2;
+      const T reach = in_planes && k == 0 ? 0.5 : 1, below = -before_center, above = below + brick.size[k] - 1;
       const Vector<T> one = (all(below - reach) - first) * per_voxel, other = (all(above + reach) - first) * per_voxel;
       low = hn::Max(low, hn::Ceil(hn::Min(one, other)));
       high = hn::Min(high, hn::Floor(hn::Max(one, other)));

@@ -1,5 +1,5 @@
 // The CPU's tuned plans. Those for projection are null for a scene that they do not take.
-// Beyond the scratch memory that they are given, they use up to about 3 MB for each thread.
+// Beyond the scratch memory that they are given, they use up to about 3 MB for each thread, and 4 MB more.
 #pragma once
 
 #include <memory>

@@ -113,6 +113,7 @@ class RayProjection final : public Projection {
       // The threads read a brick each, and then all use them all.
       for (const Range round : split({0, rays_.bricks[major].tiles()}, thread_count())) {
         std::vector<Brick<T>> bricks;
+        bricks.reserve(round.size());
         for (Index n = 0; n < round.size(); ++n)
           bricks.emplace_back(rays_.bricks[major][round.begin + n], major, scratch_.as<T>() + n * scratch_.strides[0]);
         parallel_for(round.size(), [&](Index n) { bricks[n].read(volume); });

@@ -8,6 +8,7 @@
 #include "backend/common/span.hpp"
 #include "core/math.hpp"
 #include "core/parallel.hpp"
+#include "core/ranges.hpp"
 #include "geometry/footprint.hpp"
 
 namespace voxray::cpu {
@@ -106,9 +107,8 @@ class ViewSums {
 /// Calls `body(part, write)` for parts of `whole` of at most `size`. The later ones add to the result of the first.
 template <class Body>
 void in_passes(Index whole, Index size, Write write, const Body& body) {
-  const Index passes = std::max<Index>(ceil_div(whole, size), 1);
-  for (Index pass = 0; pass < passes; ++pass)
-    body(Range{pass * whole / passes, (pass + 1) * whole / passes}, pass == 0 ? write : Write::add);
+  if (whole == 0) body(Range{}, write);
+  for (const Range part : equal_parts(whole, size)) body(part, part.begin == 0 ? write : Write::add);
 }
 
 }  // namespace voxray::cpu

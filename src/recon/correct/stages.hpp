@@ -3,10 +3,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
-#include <utility>
 #include <vector>
 
+#include "recon/correct/repair_count.hpp"
 #include "stream/pipeline.hpp"
 #include "voxray/corrections.hpp"
 
@@ -19,30 +18,6 @@ struct Calibration {
   std::vector<float> blend;       ///< For each view, how much of `open_change` has happened.
   std::vector<float> drift;       ///< For each view, the line integral that air shows.
   bool logarithm = true;          ///< False when the stored values are line integrals.
-};
-
-/// The repaired pixels in each row. Any thread may use it.
-class RepairCount {
- public:
-  explicit RepairCount(Index rows) : by_row_(rows) {}
-
-  /// From a band's counters, which are uint32 on the device and final once the queue gets here. They are fetched only
-  /// when asked for, so that a job does not wait for its GPU at the end of every slab.
-  void set(Queue& queue, Index first_row, const Array& counters);
-  std::vector<Index> by_row() const;
-  Index total() const;
-
- private:
-  struct Band {
-    Device* device;
-    std::shared_ptr<Event> counted;
-    Index first_row;
-    Array counters;
-  };
-
-  mutable std::mutex mutex_;
-  mutable std::vector<Band> unread_;
-  mutable std::vector<Index> by_row_;
 };
 
 /// Stored images to the line integrals of a region. `count` may be null. The images are of the working type, or
@@ -62,17 +37,6 @@ std::shared_ptr<Stage> ring_stage(const ViewStream& input, double strength, cons
 
 /// The level of air in some views of raw counts. Throws InvalidArgument if they show none.
 double estimate_white_level(const ViewStream& counts, const Execution& execution);
-
-/// A StageRun from a function with the arguments of `StageRun::run`.
-template <class Function>
-std::unique_ptr<StageRun> run_of(Function function) {
-  struct Run final : StageRun {
-    Function body;
-    explicit Run(Function&& given) : body(std::move(given)) {}
-    void run(Queue& queue, Range views, ConstArrayView in, ArrayView out) override { body(queue, views, in, out); }
-  };
-  return std::make_unique<Run>(std::move(function));
-}
 
 /// `rows`, and `halo` more on each side, within an image of `size` rows.
 inline Range with_halo(Range rows, Index halo, Index size) {

@@ -4,7 +4,6 @@
 
 #include "core/fail.hpp"
 #include "geometry/footprint.hpp"
-#include "recon/correct/stages.hpp"
 
 namespace voxray {
 namespace {

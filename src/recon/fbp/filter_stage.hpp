@@ -2,8 +2,9 @@
 
 #include <memory>
 
-#include "recon/correct/stages.hpp"
+#include "recon/correct/repair_count.hpp"
 #include "recon/fbp/filter_plan.hpp"
+#include "stream/stage.hpp"
 
 namespace voxray {
 

@@ -5,7 +5,6 @@
 #include "backend/common/adjoint_functors.hpp"
 #include "backend/devices.hpp"
 #include "recon/arguments.hpp"
-#include "recon/correct/stages.hpp"
 #include "recon/fbp/border.hpp"
 #include "recon/fbp/filter_plan.hpp"
 #include "recon/fbp/gradients.hpp"
