@@ -72,7 +72,7 @@ class Row:
 
     @property
     def is_forward(self) -> bool:
-        return self.operation in ("project", "interpolated")
+        return self.operation in ("project", "interpolated", "gradient")
 
     @property
     def shapes(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -90,6 +90,7 @@ SOLVERS, ITERATIONS, SUBSETS = ("sirt", "sart", "cgls", "mlem", "tv"), 10, 10
 CONE_256, CONE_512, CONE_1024 = cone(256, 360), cone(512, 720), cone(1024, 1024)
 TILTED = replace(CONE_512, name="tilted-512", tilt_deg=30)
 PARALLEL = Workload("parallel-2048", (256, 2048, 2048), 1536, (256, 2048), cone=False)
+FAN_SLICES = Workload("64-fan-slices", (256, 256), 360, (256,), batch=(64,))
 
 HEADLINE = [
     *(Row("backproject", work) for work in (CONE_1024, CONE_256, TILTED, PARALLEL)),
@@ -117,8 +118,10 @@ AWKWARD = [
         replace(CONE_256, name="6000-views", views=6000),
         Workload("one-fan-slice", (2048, 2048), 1536, (2048,)),
         Workload("one-parallel-slice", (2048, 2048), 1536, (2048,), cone=False),
-        Workload("64-fan-slices", (256, 256), 360, (256,), batch=(64,)),
+        FAN_SLICES,
         Workload("64-parallel-slices", (256, 256), 360, (256,), cone=False, batch=(64,)),
     )
     for operation in ("backproject", "fbp", "project", "adjoint")
-] + [Row(method, CONE_256, host=True) for method in SOLVERS]
+]
+AWKWARD += [Row("gradient", work) for work in (CONE_256, FAN_SLICES)]
+AWKWARD += [Row(method, CONE_256, host=True) for method in SOLVERS]

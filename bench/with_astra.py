@@ -52,7 +52,7 @@ def _slices(row: Row, data: Any, out: Any) -> Callable[[], object]:
 
 def prepare(row: Row, data: Any, out: Any) -> Callable[[], object] | None:
     work = row.workload
-    if work.arc or row.operation in ("adjoint", "interpolated", "sart", "mlem", "tv"):
+    if work.arc or row.operation in ("adjoint", "gradient", "interpolated", "sart", "mlem", "tv"):
         return None
     if len(work.volume) == 2 and (work.cone or not work.batch):
         return _slices(row, data, out)

@@ -37,7 +37,7 @@ def _model(work: Workload, slices: int, rows: int) -> Any:
 
 
 def prepare(row: Row, data: Any, out: Any) -> Callable[[], object] | None:
-    if row.operation not in ("backproject", "fbp", "project", "adjoint", "sart", "mlem"):
+    if row.operation not in ("backproject", "fbp", "project", "adjoint", "gradient", "sart", "mlem"):
         return None
     work = row.workload
     volume, views = (data, out) if row.is_forward else (out, data)
@@ -50,5 +50,7 @@ def prepare(row: Row, data: Any, out: Any) -> Callable[[], object] | None:
         return lambda: solver(
             torch.from_numpy(views).cuda(), torch.ones(volume.shape, device="cuda"), ITERATIONS, SUBSETS
         ).cpu()
-    call = {"fbp": model.FBP, "project": model.project}.get(row.operation, model.backproject)
+    call = {"fbp": model.FBP, "project": model.project, "gradient": model.FBP_adjoint}.get(
+        row.operation, model.backproject
+    )
     return lambda: call(views, volume)

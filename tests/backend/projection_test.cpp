@@ -107,6 +107,22 @@ TEST_P(Plans, JosephHoldsAcrossBricks) { check_large_cases(joseph); }
 TEST_P(Plans, JosephAdjointHoldsAcrossBricks) { check_large_cases(joseph_adjoint); }
 TEST_P(Plans, InterpolatedHoldsAcrossBricks) { check_large_cases(interpolated); }
 
+TEST_P(Plans, VoxelDrivenHasAnExactTranspose) {
+  constexpr Operation transpose{"the transpose", voxel_driven.sampling, true};
+  std::vector<Case> cases = small_cases();
+  if (!device().place().is_host()) std::ranges::move(large_cases(), std::back_inserter(cases));
+  for (const Case& given : cases) {
+    SCOPED_TRACE(given.name);
+    Scene scene = scene_of(given);
+    scene.single_fan = given.geometry.rows() == 1;
+    const Array x = noise(given.grid.shape(), 7, DType::float64),
+                y = transpose.run(device(), scene, x, {.plain = true});
+    EXPECT_NEAR(dot(x, voxel_driven.run(device(), scene, y, {.plain = true})), dot(y, y), 1e-9 * dot(y, y));
+    const Call call{.views_per_run = 77, .least_scratch = true, .strided = true};
+    EXPECT_LE(relative_error(transpose.run(device(), scene, noise(x.shape, 7), call), y), tolerance(DType::float32));
+  }
+}
+
 TEST_P(Plans, TakeBlocksOfViewsStridesAndTheLeastScratch) {
   for_each_typical([](const Case& given, const Operation& operation, const Array& input) {
     const Array want = operation.reference(given, input), start = noise(want.shape, 4);

@@ -1,102 +1,19 @@
 // The exact adjoint of Joseph's method for upright scenes, in bricks. Each voxel gathers from the few rays that pass
 // within a voxel of it in its plane, so there are no contended atomics, and every run gives the same bits.
 #include "backend/cuda/brick_plan.cuh"
+#include "backend/cuda/gather.cuh"
 #include "backend/cuda/pack_rays.cuh"
 
 namespace voxray::cuda {
 namespace {
 
-/// A staged detector column, as a column of voxels sees it.
-struct Crossing {
-  unsigned base;       ///< As in column.cuh.
-  float middle;        ///< The row whose ray passes the middle of the brick's height.
-  float step;          ///< Rows per voxel.
-  float weight;        ///< From the distance across, from 0 to 1.
-  float fall_per_row;  ///< A ray's weight is `weight - fall_per_row * |row - the voxel's row|`, or zero.
+/// A staged detector column.
+struct StagedColumn {
+  unsigned base;  ///< As in column.cuh.
 
-  __device__ float at(unsigned address, int rows_on) const { return read_shared<float>(address + 4 * rows_on); }
+  __device__ StagedColumn after(int rows) const { return {opaque(base + 4 * rows)}; }
+  __device__ float at(Split row, int rows_on) const { return read_shared<float>(base + 4 * row.whole + 4 * rows_on); }
 };
-
-/// Runs of L voxels share L + 2 rows, as in column.cuh, and each takes three of them.
-template <int L, int Z>
-__device__ void gather_runs(float (&sum)[Z], const Crossing& column) {
-  constexpr float mid = (L - 1) / 2.F, half = (Z - 1) / 2.F;
-  const float fall = column.fall_per_row, beside = column.weight - fall, drift = (column.step - 1) * fall;
-#pragma unroll
-  for (int first = 0; first < Z; first += L) {
-    const Split row = split_nearest(fmaf(column.step, first + mid - half, column.middle - mid));
-    const unsigned address = column.base + 4 * row.whole;
-    float below = column.at(address, -1), here = column.at(address, 0);
-#pragma unroll
-    for (int i = 0; i < L; ++i) {
-      const float above = column.at(address, i + 1), t = fmaf(drift, i - mid, row.rest * fall);
-      float& voxel = sum[first + i];
-      voxel = fmaf(__saturatef(beside - t), below, voxel);
-      voxel = fmaf(__saturatef(column.weight - fabsf(t)), here, voxel);
-      voxel = fmaf(__saturatef(beside + t), above, voxel);
-      below = here;
-      here = above;
-    }
-  }
-}
-
-/// For any step. The rows between two voxels are shared between those two, so each is read once. This takes `Rows` of
-/// them, from `skip` on; `Falling` is for a negative step.
-template <int Rows, bool Falling = false, int Z>
-__device__ void gather_between(float (&sum)[Z], const Crossing& column, int skip = 0) {
-  const float step = fabsf(column.step), fall = column.fall_per_row;
-  const unsigned base = opaque(column.base + 4 * skip);
-  const auto row_of = [&](int i) { return split_down(fmaf(step, i - (Z - 1) / 2.F, column.middle)); };
-  const auto voxel = [&](int i) -> float& { return sum[Falling ? Z - 1 - i : i]; };
-  Split lower = row_of(-1);
-#pragma unroll
-  for (int i = 0; i <= Z; ++i) {
-    const Split upper = row_of(i);
-    const unsigned address = base + 4 * lower.whole;
-    const int count = static_cast<int>(upper.whole - lower.whole) - skip;
-    float total = count > 0 ? column.at(address, 1) : 0, moment = 0;
-#pragma unroll
-    for (int j = 1; j < Rows; ++j) {
-      const float value = j < count ? column.at(address, j + 1) : 0;
-      total += value;
-      moment = j == 1 ? value : fmaf(j, value, moment);
-    }
-    const float first = skip + 1 - lower.rest;
-    moment = Rows == 1 ? first * total : fmaf(first, total, moment);
-    if (i > 0) voxel(i - 1) = fmaf(-fall, moment, fmaf(column.weight, total, voxel(i - 1)));
-    if (i < Z) voxel(i) = fmaf(fall, moment, voxel(i));
-    lower = upper;
-  }
-}
-
-/// How a view's columns are gathered.
-enum Gather { one_row = 1, two_rows, three_rows, runs_of_4, many_rows, falling, runs_of_8 };
-
-/// In a run of L the step is within 1 / (L - 1) of one, and three rows hold every ray that comes within a voxel.
-__host__ __device__ Gather gather_for(float least_step, float greatest_step, int height) {
-  if (greatest_step < 0) return falling;
-  if (height >= 8 && least_step > 0.858F && greatest_step < 1.11F) return runs_of_8;
-  if (height >= 8 && least_step > 0.667F && greatest_step < 1.199F) return runs_of_4;
-  return greatest_step < 2.99F ? static_cast<Gather>(1 + static_cast<int>(greatest_step + 0.01F)) : many_rows;
-}
-
-/// Gives the number of rows between two voxels that are done, or zero when all are.
-template <int Z>
-__device__ int gather(float (&sum)[Z], const Crossing& column, int how, int skip) {
-  constexpr int many = Z > 32 ? 3 : 5;
-  if constexpr (Z >= 8) {
-    if (how == runs_of_8) return gather_runs<8>(sum, column), 0;
-    if (how == runs_of_4) return gather_runs<4>(sum, column), 0;
-  }
-  if (how == one_row) return gather_between<1>(sum, column), 0;
-  if (how == two_rows) return gather_between<2>(sum, column), 0;
-  if (how == three_rows) return gather_between<3>(sum, column), 0;
-  if (how == falling)
-    gather_between<2, true>(sum, column, skip), skip += 2;
-  else
-    gather_between<many>(sum, column, skip), skip += many;
-  return skip < fabsf(column.step) + 0.01F ? skip : 0;
-}
 
 /// No ray steps along z, so all the rays of a detector column share their planes and their place across them.
 template <int Z, int Blocks>
@@ -167,8 +84,8 @@ struct Upright : BrickMethod {
       const float weight = 1 - sheet.missed(dx, dy), plane = sheet.axis == 0 ? dx : dy;
       if (weight <= 0) break;
       const float voxels_per_row = sheet.step(plane), step = reciprocal(voxels_per_row);
-      const Crossing column{base + line * view.line_bytes, sheet.rise(plane) * step, step, weight,
-                            weight * fabsf(voxels_per_row)};
+      const Crossing<StagedColumn> column{
+          {base + line * view.line_bytes}, sheet.rise(plane) * step, step, weight, weight * fabsf(voxels_per_row)};
       skip = gather(sum, column, run, skip);
       if (skip == 0) ++line;
     }

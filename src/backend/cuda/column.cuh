@@ -46,7 +46,7 @@ __device__ float add_near(float sum, float below, float here, float above, float
 template <int L, Step Kind, int Z, class Column>
 __device__ void add_runs(float (&sum)[Z], const Column& column, float middle, float step, float weight) {
   // Samples are placed from the run's middle. With a known step that is a sample, between `anchor` and the next row.
-  constexpr float mid = Kind == Step::either ? (L - 1) / 2.F : L / 2, half = (Z - 1) / 2.F;
+  constexpr float mid = Kind == Step::either ? (L - 1) / 2.F : L / 2.F, half = (Z - 1) / 2.F;
   constexpr int rows = L + (Kind == Step::either ? 2 : Kind == Step::wide ? 3 : 1), before = Kind != Step::narrow;
   const unsigned base = opaque(column.base - before * column.row_bytes);
 #pragma unroll

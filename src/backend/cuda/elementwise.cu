@@ -26,6 +26,13 @@ __global__ void __launch_bounds__(elementwise_threads)
 }  // namespace
 
 void CudaQueue::run_map(const Shape& extent, const std::type_info& type, const void* functor) {
+  // Clearing an array is so common, and so little work for a thread, that it is left to the runtime.
+  if (const auto* fill = static_cast<const Fill*>(functor);
+      type == typeid(Fill) && fill->value == 0 && fill->to.is_contiguous()) {
+    const Current current(card().ordinal);
+    return check(cudaMemsetAsync(fill->to.data, 0, count(extent) * size_of(fill->to.dtype), stream()),
+                 "clearing memory");
+  }
   Maps::dispatch(type, functor, [&](const auto& typed) { cuda::map(*this, extent, typed); });
 }
 

@@ -36,23 +36,25 @@ struct alignas(Count == 2 ? 8 : 16) Floats {
 
 template <class Element>
 __device__ Element element(const PlanarJob& job, const Element* row, unsigned index) {
+  __builtin_assume(__isGlobal(row));
   return row[min(index, job.columns + 1U)];
 }
 
-/// An element holds, for each slice, a pixel and the step to its right-hand neighbour.
+/// An element holds, for each slice, a pixel and the step to its right-hand neighbour; of parallel rays, weighted.
 template <int Slices = 1>
 struct VoxelDriven {
   using Element = Floats<2 * Slices>;
   using Stacked = VoxelDriven<4>;
   static constexpr int slices = Slices;
 
-  __device__ static Element pack(const PlanarJob& /*job*/, const Span<const float>& rows, Index view, Index first,
+  __device__ static Element pack(const PlanarJob& job, const Span<const float>& rows, Index view, Index first,
                                  Index column) {
+    const float weight = job.optics == Optics::parallel ? static_cast<float>(job.poses[view].weight) : 1;
     Element pairs;
 #pragma unroll
     for (int i = 0; i < Slices; ++i) {
-      pairs.of[2 * i] = rows.or_zero(view, first + i, column);
-      pairs.of[2 * i + 1] = rows.or_zero(view, first + i, column + 1) - pairs.of[2 * i];
+      pairs.of[2 * i] = weight * rows.or_zero(view, first + i, column);
+      pairs.of[2 * i + 1] = weight * rows.or_zero(view, first + i, column + 1) - pairs.of[2 * i];
     }
     return pairs;
   }
@@ -61,13 +63,14 @@ struct VoxelDriven {
     return pose.weight / (job.single_fan ? depth : depth * depth);
   }
 
-  template <int Count>
+  template <bool Parallel, int Count>
   __device__ static void add(float (&sum)[Count][Slices], const PlanarJob& job, const SquareView& view,
                              const Element* row, const float (&across)[Count], const float (&depth)[Count]) {
+    const float single = job.single_fan ? view.column.z : 0, squared = view.column.z - single;
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
-      const float r = reciprocal(depth[i]), weight = view.column.z * r * (job.single_fan ? 1 : r);
-      const Split spot = split_down(across[i], r);
+      const float r = reciprocal(depth[i]), weight = Parallel ? 1 : r * fmaf(squared, r, single);
+      const Split spot = Parallel ? split_down(across[i]) : split_down(across[i], r);
       const Element pairs = element(job, row, spot.whole + view.first);
 #pragma unroll
       for (int k = 0; k < Slices; ++k)
@@ -100,7 +103,7 @@ struct JosephAdjoint {
     return depth * cross(pose.u, pose.w).z;
   }
 
-  template <int Count>
+  template <bool Parallel, int Count>
   __device__ static void add(float (&sum)[Count][Slices], const PlanarJob& job, const SquareView& view,
                              const Element* row, const float (&across)[Count], const float (&depth)[Count]) {
     const float reach = Taps > 0 ? Taps / 2.F : view.reach;
@@ -108,9 +111,9 @@ struct JosephAdjoint {
     float miss[Count], per_column[Count];
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
-      const Split left = split_down(fmaf(across[i], reciprocal(depth[i]), 1 - reach));
+      const Split left = split_down(fmaf(across[i], Parallel ? 1 : reciprocal(depth[i]), 1 - reach));
       index[i] = left.whole + view.first;
-      per_column[i] = view.column.z * depth[i];
+      per_column[i] = Parallel ? view.column.z : view.column.z * depth[i];
       miss[i] = (1 - reach - left.rest) * per_column[i];
     }
 #pragma unroll(Taps > 0 ? Taps : 1)
@@ -152,7 +155,7 @@ __device__ SquareView square_view(const PlanarJob& job, const Pose& pose, Vec3 m
           static_cast<int>(view.column + 1 - magic_bits)};
 }
 
-template <class Method, int N>
+template <class Method, int N, bool Parallel>
 __global__ void __launch_bounds__(brick_threads, 3) planar_kernel(const __grid_constant__ PlanarJob job) {
   __shared__ uint4 memory[brick_threads * sizeof(SquareView) / sizeof(uint4)];
   auto* views = reinterpret_cast<SquareView*>(memory);
@@ -172,6 +175,7 @@ __global__ void __launch_bounds__(brick_threads, 3) planar_kernel(const __grid_c
 #pragma unroll(N* Method::slices == 1 ? 8 : 2)
     for (int k = 0; k < count; ++k, row += job.columns + 2) {
       const SquareView view = views[k];
+      asm("" : "+l"(row));  // Keeps an element's address to one multiply-add.
       const Form depth_of{view.depth_x, view.depth_y, 0, 1};
       float across[N * N], depth[N * N];
 #pragma unroll
@@ -181,7 +185,7 @@ __global__ void __launch_bounds__(brick_threads, 3) planar_kernel(const __grid_c
         across[i] = view.column(dx, dy);
         depth[i] = depth_of(dx, dy);
       }
-      Method::add(sum, job, view, row, across, depth);
+      Method::template add<Parallel>(sum, job, view, row, across, depth);
     }
 #pragma unroll
     for (int i = 0; i < N * N * Method::slices; ++i) total[i % (N * N)][i / (N * N)] += sum[i % (N * N)][i / (N * N)];
@@ -242,7 +246,8 @@ class PlanarBackprojection final : public Backprojection {
       job.views = static_cast<int>(batch.size());
       job.add = write == Write::add || batch.begin > 0;
       map(queue, {blocks.z, job.views, job.columns + 2}, PackRows<Used>{job, rows.part(0, batch)});
-      launch(queue, planar_kernel<Used, N>, {blocks, brick_threads}, job);
+      launch(queue, job.optics == Optics::parallel ? planar_kernel<Used, N, true> : planar_kernel<Used, N, false>,
+             {blocks, brick_threads}, job);
     }
   }
 

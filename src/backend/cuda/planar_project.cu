@@ -40,32 +40,46 @@ struct RayJob {
 template <int Slices>
 __global__ void __launch_bounds__(columns_in_block* views_in_block)
     planar_ray_kernel(const __grid_constant__ RayJob job) {
-  const int view = blockIdx.x * views_in_block + threadIdx.y, column = blockIdx.y * columns_in_block + threadIdx.x;
-  if (view >= job.rows.images || column >= job.rows.columns) return;
-  const Ray ray = ray_through(job.rays.poses[view], job.rays.optics, 0, column);
+  // A warp is 16 columns of 2 views.
+  const int view = blockIdx.x * views_in_block + threadIdx.y / 2 * 2 + threadIdx.x / 16;
+  const int column = blockIdx.y * columns_in_block + threadIdx.y % 2 * 16 + threadIdx.x % 16;
+  const bool exists = view < job.rows.images && column < job.rows.columns;
+  const Ray ray = ray_through(job.rays.poses[exists ? view : 0], job.rays.optics, 0, column);
   const int axis = major_axis(ray.along);
   const Packed& lines = job.lines[axis];
   const plain::Samples samples = plain::Joseph{}(ray, job.rays.optics);
   const double width = job.lines[1 - axis].lines, last = lines.lines - 1;
   const Interval n = samples.between(axis == 0 ? Vec3{-0.5, -1, -1} : Vec3{-1, -0.5, -1},
                                      axis == 0 ? Vec3{last + 0.5, width, 1} : Vec3{width, last + 0.5, 1});
+  const int count = exists && n.low <= n.high ? static_cast<int>(n.high - n.low) + 1 : 0;
+  const double onward = samples.stride[axis] > 0 ? 1 : -1;
+  const Vec3 start = in_planes(samples.first + (count == 0 ? 0 : onward > 0 ? n.low : n.high) * samples.stride, axis);
+  const int first = count == 0 ? 0 : __double2int_rn(start.x);
+
+  // The line's number and the place along it make one position.
+  const Index pitch = lines.line_stride * (chunk_bytes / sizeof(Voxels<Slices>));
+  Fixed at(start.y + rim), stride(onward * in_planes(samples.stride, axis).y);
+  at.bits += first * pitch << 32;
+  stride.bits += pitch << 32;
+  const auto* voxels = reinterpret_cast<const Voxels<Slices>*>(lines.image(blockIdx.z));
   float sum[Slices] = {};
-  if (n.low <= n.high) {
-    // The line's number and the place along it make one position.
-    const Vec3 start = in_planes(samples.first + n.low * samples.stride, axis), step = in_planes(samples.stride, axis);
-    const Index pitch = lines.line_stride * (chunk_bytes / sizeof(Voxels<Slices>));
-    Fixed at(start.y + rim), stride(step.y);
-    at.bits += llrint(start.x) * pitch << 32;
-    stride.bits += llrint(step.x) * (pitch << 32);
-    const auto* voxels = reinterpret_cast<const Voxels<Slices>*>(lines.image(blockIdx.z));
+  const auto add_lines = [&](int left) {
 #pragma unroll(8 / Slices)
-    for (int left = static_cast<int>(n.high - n.low); left >= 0; --left, at.bits += stride.bits) {
+    for (; left > 0; --left, at.bits += stride.bits) {
       const Voxels<Slices> here = voxels[at.whole()], next = (voxels + at.whole())[1];
 #pragma unroll
       for (int i = 0; i < Slices; ++i)
         sum[i] = fmaf(at.rest(), next.of_slice[i], fmaf(1 - at.rest(), here.of_slice[i], sum[i]));
     }
-  }
+  };
+  // Rays that enter early catch up first, so that from then on a warp reads one line at a time.
+  int latest = first;
+  for (int lanes = 16; lanes > 0; lanes /= 2) latest = max(latest, __shfl_xor_sync(~0U, latest, lanes));
+  const int early = min(count, latest - first);
+  add_lines(early);
+  __syncwarp();
+  add_lines(count - early);
+  if (!exists) return;
   const auto length = static_cast<float>(norm(samples.stride * job.rays.voxel));
 #pragma unroll
   for (int i = 0; i < Slices; ++i)

@@ -39,6 +39,8 @@ std::unique_ptr<Projection> CudaQueue::projection(const Scene& scene, Sampling s
   }
   if (dtype == DType::float32 && sampling.kind == Sampling::Kind::interpolated)
     plan = interpolated_rays(*this, scene, sampling.step, scratch_bytes);
+  if (dtype == DType::float32 && sampling.kind == Sampling::Kind::voxel_driven)
+    plan = voxel_driven_transpose(*this, scene, scratch_bytes);
   return plan ? std::move(plan) : plain_projection(*this, scene, sampling, dtype, scratch_bytes);
 }
 

@@ -27,6 +27,8 @@ std::unique_ptr<Projection> planar_rays(CudaQueue& queue, const Scene& scene, In
 /// Joseph's projection, where each slice has a row and a pixel is about as wide as a voxel.
 std::unique_ptr<Projection> stacked_combs(CudaQueue& queue, const Scene& scene, Index scratch_bytes);
 std::unique_ptr<Projection> joseph_tiles(CudaQueue& queue, const Scene& scene, Index scratch_bytes);
+/// The transpose of voxel-driven back-projection, for upright scenes with a flat detector.
+std::unique_ptr<Projection> voxel_driven_transpose(CudaQueue& queue, const Scene& scene, Index scratch_bytes);
 std::unique_ptr<Projection> interpolated_rays(CudaQueue& queue, const Scene& scene, double step, Index scratch_bytes);
 
 std::unique_ptr<Convolution> row_convolution(CudaQueue& queue, Index length, std::span<const double> response);

@@ -105,7 +105,7 @@ __device__ OnDetector cross(float3 a, float3 b) {
 /// It is the inverse of the map from that plane to the detector.
 template <int Side>
 struct Crossings {
-  static constexpr float low = -Side / 2, high = Side / 2 + 1;
+  static constexpr float low = -Side / 2.F, high = Side / 2.F + 1;
 
   OnDetector across, down, over;
   Bounds columns, rows;  ///< Of the pixels that reach the square.
@@ -161,7 +161,7 @@ __device__ void add_to_four(unsigned address, float2 values, float2 weights, boo
 template <int Side, class ColumnAt>
 __device__ void scatter(unsigned square, const Crossings<Side>& rays, const ColumnAt& column_at) {
   using Own = Squares<Side>;
-  constexpr float half = Side / 2;
+  constexpr float half = Side / 2.F;
   // NOLINTBEGIN(bugprone-float-loop-counter): they are whole numbers, which the crossings need as floats.
 #pragma unroll 1
   for (float column = rays.columns.low; column <= rays.columns.high; column += 1) {

@@ -81,8 +81,8 @@ class Stager {
   __device__ void advance(int image, int count, const Patch& next) const {
     if (is_bulk()) {
       __syncthreads();
-      const unsigned turn = (threadIdx.x - image * 32 * starters) % Threads;
-      if (turn % 32 == 0 && turn < 32 * starters && image + 1 < count) start_boxes(image + 1, next, turn / 32);
+      if (threadIdx.x % 32 == 0 && threadIdx.x < 32 * starters && image + 1 < count)
+        start_boxes(image + 1, next, threadIdx.x / 32);
       if (image >= 0) bulk_.await(image);
     } else {
       await_chunks();
@@ -91,7 +91,7 @@ class Stager {
   }
 
  private:
-  /// Starting a bulk copy holds a warp up, and the block with it. So this many warps share the work, and take turns.
+  /// Starting a bulk copy holds a warp up, and the block with it. So a warp of each scheduler takes a share.
   static constexpr unsigned starters = 4;
 
   __device__ bool is_bulk() const {
