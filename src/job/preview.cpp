@@ -74,6 +74,7 @@ JobResult preview(const Job& job) {
     held = load_views(corrected.line_integrals, DType::float32, context.execution);
     corrected.line_integrals = {array_source(held)};
   }
+  constexpr std::array tasks{"slice 1 of 3", "slice 2 of 3", "slice 3 of 3"};
   std::array<Array, 3> slices;
   Planes planes;
   for (int axis = 0; axis < 3; ++axis) {
@@ -81,7 +82,7 @@ JobResult preview(const Job& job) {
     const Grid plane = grid_of(coarse).part(axis, {index, index + 1});
     slices[axis] = Array(plane.shape());
     run_fbp(corrected.line_integrals, geometry, plane, fbp_options(coarse), DType::float32, *array_sink(slices[axis]),
-            context.execution);
+            context.execution, {.task = tasks[axis]});
     planes[axis] =
         view_of(slices[axis].as<float>(), {1, plane.shape()[axis == 0 ? 1 : 0], plane.shape()[axis == 2 ? 1 : 2]});
   }

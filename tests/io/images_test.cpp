@@ -117,6 +117,7 @@ TEST(Images, FetchesEachChunkOnceInAPass) {
       ++fetches;
       copy_elements(to, stack.part(0, images).part(1, rows));
     }
+    bool is_compressed() const override { return true; }
     Array stack = noise(shape_, 2);
     mutable std::atomic<int> fetches = 0;
   } source;
@@ -127,6 +128,7 @@ TEST(Images, FetchesEachChunkOnceInAPass) {
   const std::shared_ptr<const Source> borrowed(std::shared_ptr<void>(), &source);
   for (const auto& [bytes, passes] : {std::pair{1 << 20, 3}, {3 * 2 * 9 * 16, 5}, {0, 10}}) {
     const auto cached = with_chunk_cache(borrowed, bytes);
+    EXPECT_TRUE(cached->is_compressed());
     source.fetches = 0;
     for (Index i = 0; i < 10; ++i) cached->read(i, {0, 9}, Array({1, 9, 4}).data);
     EXPECT_EQ(source.fetches, passes * 5);
