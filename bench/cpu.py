@@ -36,6 +36,7 @@ WORKLOADS = (
     Workload("64-parallel-slices", (128, 128), 180, (128,), cone=False, batch=(64,)),
 )
 
+OPERATIONS = ("fbp", "project", "adjoint")
 Timed = tuple[float, Any]  # Milliseconds, and the result.
 
 
@@ -45,7 +46,7 @@ def inputs(work: Workload) -> dict[str, Any]:
     blob = np.exp(-30 * sum((axis - at) ** 2 for axis, at in zip(axes, (0.1, -0.2, 0.15), strict=False)))
     blob = np.tile(blob, (*work.batch, 1, 1))
     views = vx.Projector(work.geometry, work.grid, device="cpu")(blob)
-    return {"fbp": views, "project": blob, "adjoint": views}
+    return {operation: blob if operation == "project" else views for operation in OPERATIONS}
 
 
 def time_voxray(work: Workload, operation: str, data: Any) -> Timed:
@@ -127,26 +128,34 @@ def difference(got: Any, want: Any) -> float:
     return float(np.linalg.norm((got - want)[inside]) / np.linalg.norm(want[inside]))
 
 
-def print_rows(work: Workload, avx2: ProcessPoolExecutor) -> None:
+def print_beside_peer(work: Workload, avx2: ProcessPoolExecutor) -> None:
+    cells, differences = [], []
     for operation, data in inputs(work).items():
         ours, got = time_voxray(work, operation, data)
         narrow = avx2.submit(time_voxray, work, operation, data).result()[0]
         peer = (time_rtk if len(work.volume) == 3 else time_astra)(work, operation, data)
-        times = (peer and peer[0], ours, peer and peer[0] / ours, narrow, peer and peer[0] / narrow)
-        print_row([operation, work.name, *map(figure, times), f"{difference(got, peer[1]):.0e}" if peer else ""])
+        cells += [figure(ours), *(f"{peer[0] / time:.1f}" if peer else "" for time in (ours, narrow))]
+        differences += [difference(got, peer[1])] if peer else []
+    print_row([work.name, *cells, f"{max(differences):.0e}"])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="only workloads that match, such as 'slice'")
-    pattern = parser.parse_args().pattern
+    parser.add_argument("--alone", action="store_true", help="leave out the peers and AVX2")
+    arguments = parser.parse_args()
+    workloads = [work for work in WORKLOADS if re.search(arguments.pattern, work.name)]
     print(f"voxray {vx.__version__} on {vx.devices()[-1].name}; times in ms")
-    print_header("Operation", "Workload", "Peer", "voxray", "Times faster", "With AVX2", "Times faster", "Difference")
+    if arguments.alone:
+        print_header("Workload", *OPERATIONS)
+        for work in workloads:
+            print_row([work.name, *(figure(time_voxray(work, *given)[0]) for given in inputs(work).items())])
+        return
+    print_header("Workload", *(title for name in OPERATIONS for title in (name, "Times faster", "AVX2")), "Difference")
     os.environ["VOXRAY_SIMD"] = "avx2"  # For a new process, since voxray picks its instruction set once.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as avx2:
-        for work in WORKLOADS:
-            if re.search(pattern, work.name):
-                print_rows(work, avx2)
+        for work in workloads:
+            print_beside_peer(work, avx2)
 
 
 if __name__ == "__main__":
