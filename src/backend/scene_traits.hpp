@@ -5,6 +5,9 @@
 
 namespace voxray {
 
+/// One slice, and one row whose rays lie in it.
+bool is_planar(const Scene& scene);
+
 /// Each slice lies exactly on a detector row, and the next on the next.
 bool slices_lie_on_rows(const Scene& scene);
 

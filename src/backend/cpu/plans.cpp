@@ -5,19 +5,10 @@
 #include <utility>
 
 #include "backend/plain_plans.hpp"
+#include "backend/scene_traits.hpp"
 
 namespace voxray::cpu {
 namespace {
-
-/// Whether the scene has one slice, and one row whose rays pass through the middle of it.
-bool is_planar(const Scene& scene) {
-  if (scene.volume[0] != 1 || scene.rows != 1 || scene.kind == SceneClass::general) return false;
-  const auto xs = static_cast<double>(scene.volume[2]), ys = static_cast<double>(scene.volume[1]);
-  for (const Pose& pose : scene.poses)
-    for (const Vec3 corner : {Vec3{}, Vec3{xs, 0, 0}, Vec3{0, ys, 0}})
-      if (!(std::abs(spot_of(pose, scene.optics, corner).row) < 1e-7 * std::abs(pose.to_b.z))) return false;
-  return true;
-}
 
 /// A planar scene, so many times over, as the column plans take it: its slices lie on rows, and no ray rises.
 Scene stack_of(Scene scene, Index slices) {
@@ -71,7 +62,8 @@ std::unique_ptr<Plan> best_of(const Scene& scene, Sampling sampling, DType dtype
   if (!tuned || dtype != DType::float32) return otherwise();
   std::unique_ptr<Plan> plan = by_columns(scene, scratch_bytes);
   if (!plan) plan = otherwise();
-  return is_planar(scene) ? std::make_unique<Stacking<Plan>>(scene, std::move(plan), by_columns) : std::move(plan);
+  if (!is_planar(scene) || scene.kind == SceneClass::general) return plan;
+  return std::make_unique<Stacking<Plan>>(scene, std::move(plan), by_columns);
 }
 
 bool follows_rays(Sampling sampling) {

@@ -278,8 +278,8 @@ double columns_per_voxel(const Scene& scene, double rim) {
 std::unique_ptr<Backprojection> planar_squares(CudaQueue& queue, const Scene& scene, Sampling::Kind kind, Index views,
                                                Index scratch_bytes) {
   // No square may come near the source, or have so long a shadow that floats would place it badly.
-  if (!lies_in_one_plane(scene) || scene.optics == Optics::arc || scene.volume[1] > UINT16_MAX ||
-      columns_per_voxel(scene, 4 * brick_width) > 8)
+  if (!is_planar(scene) || scene.kind == SceneClass::general || scene.optics == Optics::arc ||
+      scene.volume[1] > UINT16_MAX || columns_per_voxel(scene, 4 * brick_width) > 8)
     return nullptr;
   const auto plan = [&]<class Method>(Method) -> std::unique_ptr<Backprojection> {
     return std::make_unique<PlanarBackprojection<Method>>(queue, scene, views, scratch_bytes);

@@ -144,7 +144,7 @@ class PlanarProjection final : public Projection {
 
 std::unique_ptr<Projection> planar_rays(CudaQueue& queue, const Scene& scene, Index scratch_bytes) {
   const Index bytes = packed_bytes<1>(scene.volume);
-  if (!lies_in_one_plane(scene) || bytes > std::min<Index>(scratch_bytes, INT32_MAX) ||
+  if (!is_planar(scene) || bytes > std::min<Index>(scratch_bytes, INT32_MAX) ||
       std::max({scene.columns, scene.volume[1], scene.volume[2]}) > 1 << 20)
     return nullptr;
   return std::make_unique<PlanarProjection>(queue, scene);

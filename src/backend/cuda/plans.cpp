@@ -8,13 +8,6 @@
 
 namespace voxray::cuda {
 
-bool lies_in_one_plane(const Scene& scene) {
-  return scene.volume[0] == 1 && scene.rows == 1 && std::ranges::all_of(scene.poses, [](const Pose& pose) {
-           return std::abs(pose.origin.z) + std::abs(pose.row0) < 1e-9 && pose.u.z == 0 && pose.w.z == 0 &&
-                  pose.v.x == 0 && pose.v.y == 0;
-         });
-}
-
 Index shared_memory_each(const Card& card, int blocks) {
   constexpr Index reserved = 1024;  // By the driver, for each block.
   return (card.limits.shared_memory + reserved) / blocks - reserved;

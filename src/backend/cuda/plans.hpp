@@ -33,9 +33,6 @@ std::unique_ptr<Projection> interpolated_rays(CudaQueue& queue, const Scene& sce
 
 std::unique_ptr<Convolution> row_convolution(CudaQueue& queue, Index length, std::span<const double> response);
 
-/// One slice, and one row whose rays lie in it.
-bool lies_in_one_plane(const Scene& scene);
-
 /// What a block may take if `blocks` of them are to share a multiprocessor.
 Index shared_memory_each(const Card& card, int blocks);
 

@@ -105,7 +105,7 @@ class VoxelDrivenTranspose final : public Projection {
         scratch_(queue.allocate({1, 1, std::min(scratch_bytes / Index{sizeof(float)}, packed_size(scene.volume))},
                                 DType::float32)),
         job_{.optics = scene.optics, .single_fan = scene.single_fan},
-        flat_(lies_in_one_plane(scene)) {}
+        flat_(is_planar(scene)) {}
 
   void run(Queue& queue, ConstArrayView volume, Range views, ArrayView projections, Write write) override {
     project(native(queue), scratch_, volume, views, projections, write);

@@ -75,16 +75,6 @@ Scene scaled_to_match(Scene scene) {
 
 }  // namespace
 
-bool is_planar(const Scene& scene) {
-  const auto within_slice = [&](const Pose& pose) {
-    return std::ranges::all_of(std::array{0.0, static_cast<double>(scene.columns)}, [&](double column) {
-      const Ray ray = ray_through(pose, scene.optics, 0, column);
-      return std::abs(ray.from.z) < 1e-6 && std::abs(ray.along.z) < 1e-9 * norm(ray.along);
-    });
-  };
-  return scene.rows == 1 && scene.volume[0] == 1 && std::ranges::all_of(scene.poses, within_slice);
-}
-
 Sampling sampling_of(const ProjectorOptions& options) {
   using enum Sampling::Kind;
   return {options.model == Model::joseph    ? joseph

@@ -1,6 +1,7 @@
 // A projection and its transpose, in the terms of the back ends.
 #pragma once
 
+#include "backend/scene_traits.hpp"
 #include "stream/pipeline.hpp"
 #include "voxray/projector.hpp"
 
@@ -22,8 +23,5 @@ struct Pair {
   /// What the views go through before they are back-projected, if anything. It keeps their shape.
   std::shared_ptr<const Stage> weighting;
 };
-
-/// Whether the scene is two-dimensional: one row of rays within one slice.
-bool is_planar(const Scene& scene);
 
 }  // namespace voxray
