@@ -11,8 +11,8 @@ namespace {
 struct StagedColumn {
   unsigned base;  ///< As in column.cuh.
 
-  __device__ StagedColumn after(int rows) const { return {opaque(base + 4 * rows)}; }
-  __device__ float at(Split row, int rows_on) const { return read_shared<float>(base + 4 * row.whole + 4 * rows_on); }
+  __device__ StagedColumn after(unsigned rows) const { return {opaque(base + 4 * rows)}; }
+  __device__ float at(int row) const { return read_shared<float>(base + 4 * row); }
 };
 
 /// No ray steps along z, so all the rays of a detector column share their planes and their place across them.
@@ -76,11 +76,14 @@ struct Upright : BrickMethod {
                              float dy) {
     const int lines = view.lines, run = view.run, here = view.column - view.patch.first_line;
     int line = here + 1 + split_down(view.land(job.arc(), dx, dy).column).index();
-    while (line > 0 && table.sheets[line - 1].missed(dx, dy) < 1) --line;
+    const auto sheet_of = [sheets = address_of(table.sheets)](int n) {
+      return read_shared<Sheet>(sheets + n * sizeof(Sheet));
+    };
+    while (line > 0 && sheet_of(line - 1).missed(dx, dy) < 1) --line;
     const unsigned base = view.base + (magic_bits - here) * view.line_bytes;
     // One loop over columns and over groups of rows: nested, they would push the sums out of registers.
     for (int skip = 0; line < lines;) {
-      const Sheet sheet = table.sheets[line];
+      const Sheet sheet = sheet_of(line);
       const float weight = 1 - sheet.missed(dx, dy), plane = sheet.axis == 0 ? dx : dy;
       if (weight <= 0) break;
       const float voxels_per_row = sheet.step(plane), step = reciprocal(voxels_per_row);

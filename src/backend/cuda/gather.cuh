@@ -7,7 +7,8 @@
 
 namespace voxray::cuda {
 
-/// `Line` has `at(row, n)`, the value `n` rows on from a Split, and `after(n)`, the same line from `n` rows on.
+/// `Line` has `after(n)`, the same line from `n` rows on, and `at(n)`, the value there. A `Split::whole` may be that
+/// `n`.
 template <class Line>
 struct Crossing {
   Line line;
@@ -25,10 +26,11 @@ __device__ void gather_runs(float (&sum)[Z], const Crossing<Line>& column) {
 #pragma unroll
   for (int first = 0; first < Z; first += L) {
     const Split row = split_nearest(fmaf(column.step, first + mid - half, column.middle - mid));
-    float below = column.line.at(row, -1), here = column.line.at(row, 0);
+    const Line rows = column.line.after(row.whole);
+    float below = rows.at(-1), here = rows.at(0);
 #pragma unroll
     for (int i = 0; i < L; ++i) {
-      const float above = column.line.at(row, i + 1), t = fmaf(drift, i - mid, row.rest * fall);
+      const float above = rows.at(i + 1), t = fmaf(drift, i - mid, row.rest * fall);
       float& voxel = sum[first + i];
       voxel = fmaf(__saturatef(beside - t), below, voxel);
       voxel = fmaf(__saturatef(column.weight - fabsf(t)), here, voxel);
@@ -52,10 +54,11 @@ __device__ void gather_between(float (&sum)[Z], const Crossing<Line>& column, in
   for (int i = 0; i <= Z; ++i) {
     const Split upper = row_of(i);
     const int count = static_cast<int>(upper.whole - lower.whole) - skip;
-    float total = count > 0 ? line.at(lower, 1) : 0, moment = 0;
+    const Line rows = line.after(lower.whole);
+    float total = count > 0 ? rows.at(1) : 0, moment = 0;
 #pragma unroll
     for (int j = 1; j < Rows; ++j) {
-      const float value = j < count ? line.at(lower, j + 1) : 0;
+      const float value = j < count ? rows.at(j + 1) : 0;
       total += value;
       moment = j == 1 ? value : fmaf(j, value, moment);
     }

@@ -29,12 +29,10 @@ struct TransposeJob {
 struct VoxelLine {
   const float* voxels;
   unsigned pitch, zero;
-  unsigned origin;  ///< The z that a Split counts from, less `magic_bits`.
+  unsigned origin;  ///< The z that `at` counts from.
 
-  __device__ VoxelLine after(int steps) const { return {voxels, pitch, zero, origin + steps}; }
-  __device__ float at(Split z, int on) const {
-    return __ldg(voxels + std::size_t{min(origin + z.whole + on, zero)} * pitch);
-  }
+  __device__ VoxelLine after(unsigned steps) const { return {voxels, pitch, zero, origin + steps}; }
+  __device__ float at(int z) const { return __ldg(voxels + std::size_t{min(origin + z, zero)} * pitch); }
 };
 
 /// With `Flat`, the scene has one slice and one row, and each row takes the slice of the same number.
@@ -79,10 +77,10 @@ __global__ void __launch_bounds__(columns_in_block* views_in_block, 3)
       const float weight =
           __saturatef(1 - column_slope * fabsf(miss) * per_voxel) * nearness * (job.single_fan ? 1 : nearness);
       const VoxelLine line{&job.planes(n, 0, side), static_cast<unsigned>(job.planes.row_stride), zero,
-                           (Flat ? first_row : down.whole()) - magic_bits};
+                           Flat ? first_row : down.whole() - magic_bits};
       if constexpr (Flat) {
 #pragma unroll
-        for (int i = 0; i < Z; ++i) sum[i] = fmaf(weight, line.at({magic_bits}, i), sum[i]);
+        for (int i = 0; i < Z; ++i) sum[i] = fmaf(weight, line.at(i), sum[i]);
       } else {
         const float z = fmaf(z_slope, miss, down.rest());
         if (fabsf(down.whole() + z - zero / 2.F) > zero / 2.F + (Z / 2.F + 1) * fabsf(step)) continue;
