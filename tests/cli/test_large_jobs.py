@@ -8,12 +8,14 @@ import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 # Enough work in enough slabs to be caught half-way.
 LONG = ["--size", "96,384,384", "--voxel", 0.015, "--memory", "8MB", "--device", "cpu"]
+SLICE_BYTES = 384 * 384 * 4
 
 
 def start(voxray, *words):
@@ -29,13 +31,20 @@ def written(process):
         return int(dict(line.split(": ") for line in counters)["wchar"])
 
 
+def recorded(process):
+    """The bytes of the slices that are done. Writes through a RAM disk's map do not count as `written`."""
+    records = Path(f"/proc/{process.pid}/cwd").glob("*.partial/record")
+    return sum(np.count_nonzero(np.fromfile(record, np.uint64)[1:]) for record in records) * SLICE_BYTES
+
+
 def pause_after(process, size):
     """Lets the process run in short bursts until it has written this many bytes, and leaves it stopped."""
+    before = recorded(process)
     while True:
         os.kill(process.pid, signal.SIGSTOP)
         state = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         assert state.si_code == os.CLD_STOPPED, "the job ended too soon"
-        if written(process) >= size:
+        if max(written(process), recorded(process) - before) >= size:
             return
         os.kill(process.pid, signal.SIGCONT)
         time.sleep(0.002)

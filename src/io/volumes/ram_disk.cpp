@@ -36,12 +36,19 @@ RamDiskMap::~RamDiskMap() {
 // Claiming pages first turns a full disk into an error here, where touching them would raise SIGBUS. One thread claims
 // 10 GB/s, and sixteen at once a third of that between them.
 bool RamDiskMap::claim(Index extent) const {
+  // The lock is not held while claiming, or a writer would wait for the whole file and not only for its extent.
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return claimed_[extent] || !claiming_; });
   if (claimed_[extent]) return true;
-  const std::scoped_lock lock(mutex_);
+  claiming_ = true;
+  lock.unlock();
   const Index start = extent * extent_bytes;
-  if (!claimed_[extent])
-    claimed_[extent] = fallocate(file_.descriptor(), 0, start, std::min(extent_bytes, file_.size() - start)) == 0;
-  return claimed_[extent];
+  const bool done = fallocate(file_.descriptor(), 0, start, std::min(extent_bytes, file_.size() - start)) == 0;
+  lock.lock();
+  claimed_[extent] = done;
+  claiming_ = false;
+  changed_.notify_all();
+  return done;
 }
 
 bool RamDiskMap::write(Index offset, Index bytes, const void* from) const {

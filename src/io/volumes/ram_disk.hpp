@@ -1,6 +1,6 @@
 #pragma once
 
-#include <atomic>
+#include <condition_variable>
 #include <cstddef>
 #include <mutex>
 #include <thread>
@@ -29,7 +29,9 @@ class RamDiskMap {
   File file_;
   std::byte* data_ = nullptr;
   mutable std::mutex mutex_;
-  mutable std::vector<std::atomic<bool>> claimed_;
+  mutable std::condition_variable changed_;
+  mutable std::vector<bool> claimed_;
+  mutable bool claiming_ = false;
   std::jthread claimer_;
 };
 
