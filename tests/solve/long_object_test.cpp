@@ -111,6 +111,13 @@ TEST_P(LongObject, AWidePlatesDetailShowsThatItIsThickerThanTheGrid) {
   EXPECT_LT(relative_error(run(a, y, {}), plate.part(0, {6, 14}).part(1, {36, 65}).part(2, {35, 66})), 0.3);
 }
 
+TEST_P(LongObject, AFlatBodyThatIsThickerThanTheGridGetsSlices) {
+  const Circular tilted{.angles_deg = spread(0, 360, 24), .shape = {130, 190}, .axis_tilt_deg = 30};
+  const Projector a(Geometry::parallel(tilted), Grid({16, 200, 200}, 1.0));
+  run(a, project_phantom({{{}, {85, 85, 20}, 0.01}}, a.geometry()), {.iterations = 1});
+  EXPECT_GE(report.added_slices, 12);
+}
+
 TEST_P(LongObject, AtALowTiltAWidePlateGetsWideMargins) {
   const Projector a = laminography(14, 20), wide(a.geometry(), Grid({14, 141, 141}, 1.0));
   const Array plate = mapped(noise(wide.grid().shape(), 1), [](double) { return 0.02; }), y(a.geometry().shape());

@@ -10,7 +10,7 @@ namespace voxray {
 namespace {
 
 // Matter piles up at low frequencies, so a trial needs few views, voxels and iterations.
-constexpr Index trial_views = 24, trial_iterations = 10, trial_slices = 16, trial_width = 32;
+constexpr Index trial_views = 24, trial_slices = 16, trial_width = 32;
 /// Fewer slices have no middle to compare the ends with.
 constexpr Index least_slices = 6;
 /// Each trial adds one slice in so many at an end.
@@ -21,6 +21,11 @@ constexpr double usual_sides = 0.5, most_sides = 1.5;
 constexpr double faint_in_body = 0.25, faint_in_plate = 0.03;
 /// Next to the usual layer, an outermost one reads up to 1.1 when the sample fits, and 1.3 to 1.6 with one layer more.
 constexpr double piled_up = 1.25;
+
+/// Only a sample's outline and detail show its depth. In a wide, flat one they are a small part, and show later.
+Index trial_iterations(const Shape& grid) {
+  return std::clamp<Index>(2 * std::min(grid[1], grid[2]) / std::max(grid[0], trial_slices), 10, 40);
+}
 
 /// The mean sine of the angle between the central ray and the slices.
 double rise_of(const Scene& scene) {
@@ -129,7 +134,7 @@ Trial::Trial(const Task& task, const Scene& scene, Margins margins, const Execut
   coarse_ = {ceil_div(margins.below * shape[0], fine[0]), ceil_div(margins.above * shape[0], fine[0]),
              ceil_div(margins.sides, bin)};
   const Index step = std::max<Index>(1, std::lround(static_cast<double>(bin) * pixels_per_voxel(scene) / 1.5));
-  const Task few = task.thinned(0, {ceil_div(scene.views(), trial_views), step, step}, trial_iterations,
+  const Task few = task.thinned(0, {ceil_div(scene.views(), trial_views), step, step}, trial_iterations(fine),
                                 Grid(shape, voxel, grid.center(), grid.axes()));
   solution_ = solve_roughly(few, coarse_, execution);
 }
@@ -167,8 +172,10 @@ Margins margins_of_sample(const Task& task, const Scene& scene, const Execution&
     if (maybe_wider) margins.sides = side_margin(scene, slices(), most_sides);
     trial = Trial(task, scene, margins, execution);
   }
-  // A thin grid got its margins unasked, and more voxels always fit a little more of the noise.
-  if (alone.misfit() <= (lacking > 0 ? 1.4 : 1) * trial.misfit()) return {};
+  // A thin grid got its margins unasked, and more voxels may fit a little more of the noise. But many more slices,
+  // which kept piling up, converge later.
+  const bool grew_on = std::max(margins.below, margins.above) > 2 * first_step;
+  if (alone.misfit() <= (lacking > 0 ? 1.4 : grew_on ? 0.7 : 1) * trial.misfit()) return {};
   for (const End end : both_ends)
     if (margins.at(end) <= first_step && trial.stops_with_grid(end)) margins.at(end) = 0;
   // Matter beyond the ends alone also brightens the sides of a grid that it fills.
