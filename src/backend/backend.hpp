@@ -27,7 +27,8 @@ class Event {
 
 // A plan holds its tables and scratch memory, and allocates nothing when it runs. It may run on any queue of its
 // device, but its runs must not overlap, and those on other queues than its own must be over before it is destroyed.
-// Its arrays lie on the device, have the plan's type (float32 or float64) and a contiguous last axis.
+// Its arrays lie on the device, have the plan's type (float32 or float64) and a contiguous last axis, and are
+// not empty.
 
 /// Circular convolution of images with a fixed, real and even kernel.
 class Convolution {

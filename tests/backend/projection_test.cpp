@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "backend/common/convert.hpp"
+#include "backend/devices.hpp"
 #include "backend/operation.hpp"
 #include "support/arrays.hpp"
 #include "support/devices.hpp"
@@ -10,6 +11,7 @@ namespace voxray::testing {
 namespace {
 
 constexpr std::array operations{voxel_driven, joseph, joseph_adjoint, interpolated, interpolated_adjoint};
+constexpr Operation transpose{"the transpose of voxel_driven", voxel_driven.sampling, true};
 
 Scene scene_of(const Case& given) { return make_scene(given.geometry, given.grid); }
 
@@ -108,7 +110,6 @@ TEST_P(Plans, JosephAdjointHoldsAcrossBricks) { check_large_cases(joseph_adjoint
 TEST_P(Plans, InterpolatedHoldsAcrossBricks) { check_large_cases(interpolated); }
 
 TEST_P(Plans, VoxelDrivenHasAnExactTranspose) {
-  constexpr Operation transpose{"the transpose", voxel_driven.sampling, true};
   std::vector<Case> cases = small_cases();
   if (!device().place().is_host()) std::ranges::move(large_cases(), std::back_inserter(cases));
   for (const Case& given : cases) {
@@ -156,15 +157,17 @@ TEST_P(Plans, PartsSumToTheWhole) {
 TEST_P(Plans, TakeAStackOfSlices) {
   for (const Case& given : small_cases()) {
     if (given.grid.shape()[0] > 1 || given.geometry.rows() > 1) continue;
-    for (const Operation& operation : {voxel_driven, joseph, joseph_adjoint})
-      for (const Index items : {2, 9}) {
+    for (const Operation& operation : {voxel_driven, transpose, joseph, joseph_adjoint})
+      for (const Index items : {2, device().place().is_host() ? 9 : 35}) {
         SCOPED_TRACE(given.name);
         const int from = operation.forward ? 0 : 1, to = 1 - from;
         Shape input_shape = operation.input_shape(given), output_shape = operation.output_shape(given);
         input_shape[from] = output_shape[to] = items;
         const Array input = noise(input_shape, 6), want = zeros(output_shape);
+        const Array exact = noise(input_shape, 6, DType::float64);
         for (Index i = 0; i < items; ++i)
-          accumulate(want.part(to, {i, i + 1}), operation.reference(given, input.part(from, {i, i + 1})));
+          accumulate(want.part(to, {i, i + 1}),
+                     operation.run(cpu_device(), scene_of(given), exact.part(from, {i, i + 1}), {.plain = true}));
         expect_right(operation, scene_of(given), input, want, {.views_per_run = 9, .strided = true, .stack = items});
       }
   }

@@ -232,26 +232,11 @@ __device__ void start_chunks(const StackedJob& job, const Windows& windows, int 
   }
 }
 
-/// Counts the warps that have left each of two rooms, so that the last can refill it. No warp waits for another: they
-/// drift apart, and the tensor cores have work while some load.
-struct Leavers {
-  unsigned count[2];
-
-  /// Every thread calls this when it is done with the turn two before. It is true for one of them.
-  __device__ bool is_last(int turn) {
-    if (turn < 2) return threadIdx.x == 0;
-    __syncwarp();
-    return threadIdx.x % 32 == 0 && (atomicAdd(&count[turn & 1], 1) + 1) % (threads / 32) == 0;
-  }
-};
-
 /// `Batch` views are staged while as many are used.
 template <int Batch, bool Bulk>
 __global__ void __launch_bounds__(threads, 1)
     stacked_kernel(const __grid_constant__ StackedJob job, const __grid_constant__ WindowBoxes boxes) {
   __shared__ Windows windows;
-  __shared__ Leavers leavers;
-  if (threadIdx.x == 0) leavers = {};
   const int3 block = job.tiling.tile(blockIdx.x);
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, x = warp % 4 * 8, y = warp / 4 * 4;
   if (threadIdx.x < most_views) place(windows, job, boxes.least, threadIdx.x, block);
@@ -263,15 +248,16 @@ __global__ void __launch_bounds__(threads, 1)
   const auto room = [&](int turn) { return rooms + (turn & 1) * Batch * window_bytes; };
   const auto start = [&](int turn) {
     if constexpr (!Bulk) start_chunks<Batch>(job, windows, block.z, turn * Batch, room(turn));
-    if (!Bulk || !leavers.is_last(turn)) return;
-    int bins = 0;
-    for (int k = 0; k < Batch; ++k) bins += windows.bins[turn * Batch + k].y;
-    bulk.expect(turn, bins * bin_bytes);
-    for (int k = 0; k < Batch; ++k) {
-      const int2 window = windows.bins[turn * Batch + k];
-      bulk.copy(turn, room(turn) + k * window_bytes, boxes.of_size[window.y - boxes.least],
-                {0, window.x, block.z * job.views + turn * Batch + k});
+    // A warp starts the copy of one view.
+    if (!Bulk || lane != 0 || warp >= Batch) return;
+    if (warp == 0) {
+      int bins = 0;
+      for (int k = 0; k < Batch; ++k) bins += windows.bins[turn * Batch + k].y;
+      bulk.expect(turn, bins * bin_bytes);
     }
+    const int2 window = windows.bins[turn * Batch + warp];
+    bulk.copy(turn, room(turn) + warp * window_bytes, boxes.of_size[window.y - boxes.least],
+              {0, window.x, block.z * job.views + turn * Batch + warp});
   };
 
   float sum[2][octets][4] = {};
@@ -284,7 +270,7 @@ __global__ void __launch_bounds__(threads, 1)
 #pragma unroll 1
   for (int first = 0, turn = 0, k = 0; first < job.views; first += 2) {
     if (k == 0) {
-      if constexpr (!Bulk) await_chunks();
+      await_chunks();
       if (first + Batch < job.views) start(turn + 1);
       if constexpr (Bulk) bulk.await(turn);
     }

@@ -192,7 +192,8 @@ class StackedProjection final : public Projection {
   }
 
  private:
-  /// Sorts the views, and gives a block as many as have their patches in one room.
+  /// Sorts the views, and gives a block as many as have their patches in one room. The kernel relies on that:
+  /// the width of their cover is convex in the ray and in the plane, so the corners bound it.
   void group(CudaQueue& queue, Range views) {
     std::vector<Comb> combs(all_.begin() + views.begin, all_.begin() + views.end);
     std::ranges::stable_sort(combs, {}, [](const Comb& c) { return std::tuple(c.axis, c.reversed, c.first.slope); });

@@ -56,7 +56,6 @@ __global__ void __launch_bounds__(columns_in_block* views_in_block, 3)
   const auto step_slope = static_cast<float>(depth_slope);
   const auto z_slope = static_cast<float>((middle_row - pose.row0) * depth_slope - per_step(pose.to_b));
   const auto column_slope = static_cast<float>(fabs(per_step(pose.to_a) - (column - pose.column0) * depth_slope));
-  const Line<float> step_at{float(fan.down_step(job.first_plane)), float(fan.down_step.slope)};
   const float sign = pose.to_b.z > 0 ? 1 : -1;
   const float reach_before = sign / (column_slope + sign * step_slope),
               reach_after = sign / (column_slope - sign * step_slope);
@@ -66,7 +65,7 @@ __global__ void __launch_bounds__(columns_in_block* views_in_block, 3)
 
   float sum[Z] = {};
   for (int n = 0; n < job.planes.images; ++n, across.bits += across_slope.bits, down.bits += down_slope.bits) {
-    const float ray_step = step_at(n);
+    const auto ray_step = static_cast<float>(fan.down_step(job.first_plane + n));
     const int last = min(across.whole() + split_down(fmaf(ray_step, reach_after, across.rest())).index(),
                          static_cast<int>(job.planes.columns) - 1);
     int side = max(across.whole() + split_down(fmaf(-ray_step, reach_before, across.rest())).index() + 1, 0);
