@@ -27,25 +27,55 @@ Image plus(Image a, double times, const Image& b) {
   return a;
 }
 
-/// The slopes along the rows, so that brightness does not matter. What the views have in common is taken out, and so is
-/// a small sideways shift of that, which is how a stage drifts during a scan.
-Ends changes_in(const Level& level) {
-  const Index rows = level.rows(), width = level.columns() - 1;
+/// How many times `image` holds `part`.
+double share_of(const Image& part, const Image& image) { return dot(image, part) / (dot(part, part) + 1e-30); }
+
+/// Three weights applied along rows of this width. The outermost columns are zero.
+Image filtered(const Image& image, Index width, std::array<double, 3> weights) {
+  Image result(image.size());
+  for (Index start = 0; start < std::ssize(image); start += width)
+    for (Index i = start + 1; i + 1 < start + width; ++i)
+      result[i] = std::inner_product(weights.begin(), weights.end(), &image[i - 1], 0.0);
+  return result;
+}
+
+Image derivative(const Image& image, Index width) { return filtered(image, width, {-0.5, 0, 0.5}); }
+
+/// The slopes along the rows, so that brightness does not matter.
+Ends slopes_in(const Level& level) {
   Ends ends;
-  Image mean(rows * width), shift(rows * width);
-  for (Index view = 0; view < std::ssize(ends); ++view) {
-    for (Index row = 0; row < rows; ++row) {
-      const float* line = level.images.as<float>() + (view * rows + row) * level.columns();
-      for (Index i = 0; i < width; ++i) ends[view].push_back(line[i + 1] - line[i]);
+  for (Index view = 0; view < std::ssize(ends); ++view)
+    for (Index row = 0; row < level.rows(); ++row) {
+      const float* line = level.images.as<float>() + (view * level.rows() + row) * level.columns();
+      for (Index i = 1; i < level.columns(); ++i) ends[view].push_back(line[i] - line[i - 1]);
     }
-    mean = plus(std::move(mean), 1.0 / std::size(ends), ends[view]);
+  return ends;
+}
+
+/// A stage drifts sideways during a scan. Moves both ends of the scan half of the way back.
+void undo_drift(Ends& ends, Index width) {
+  const Image step = plus(ends[first], -1, ends[last]), sum = plus(ends[first], 1, ends[last]);
+  const double half = std::clamp(share_of(derivative(sum, width), step), -0.75, 0.75);
+  for (Index view = 0; view < std::ssize(ends); ++view) {
+    const double move = view < first ? half : -half;
+    const Image change = filtered(ends[view], width, {move * (move - 1) / 2, -move * move, move * (move + 1) / 2});
+    ends[view] = plus(std::move(ends[view]), 1, change);
   }
-  for (Index row = 0; row < rows; ++row)
-    for (Index i = row * width + 1; i + 1 < (row + 1) * width; ++i) shift[i] = mean[i + 1] - mean[i - 1];
-  for (Image& image : ends) {
-    image = plus(std::move(image), -1, mean);
-    const double drift = dot(image, shift) / (dot(shift, shift) + 1e-30);
-    image = plus(std::move(image), -drift, shift);
+}
+
+/// What the views have in common is taken out. So are a change in its contrast, as when a sample dries or a beam
+/// hardens, and what is left of the drift.
+Ends changes_in(Ends ends, Index width) {
+  for (int pass = 0; pass < 2; ++pass) undo_drift(ends, width);
+  Image mean(ends[0].size());
+  for (const Image& image : ends) mean = plus(std::move(mean), 1.0 / std::size(ends), image);
+  for (Image& image : ends) image = plus(std::move(image), -1, mean);
+  const Image shift = derivative(mean, width);
+  std::array unwanted{shift, mean, derivative(derivative(shift, width), width)};
+  for (std::size_t n = 0; n < unwanted.size(); ++n) {
+    const auto take_out = [&](Image& image) { image = plus(image, -share_of(unwanted[n], image), unwanted[n]); };
+    std::ranges::for_each(ends, take_out);
+    std::for_each(unwanted.begin() + n + 1, unwanted.end(), take_out);
   }
   return ends;
 }
@@ -57,7 +87,7 @@ double change(const Ends& ends, Index from, Index to) {
 }
 
 /// For views far apart: the change over the seam is as large as that over so many steps beside it.
-std::optional<int> steps_by_size(const Ends& ends) {
+std::optional<int> steps_by_size(const Ends& ends, double least_step) {
   // Five standard deviations of what noise alone does to the ratio of two sizes.
   const double clear = std::exp(-15 / std::sqrt(static_cast<double>(ends[0].size())));
   const auto [least, most] = std::minmax({change(ends, last - 1, last), change(ends, first, first + 1)});
@@ -65,7 +95,8 @@ std::optional<int> steps_by_size(const Ends& ends) {
                two = (change(ends, last - 2, last) + change(ends, first, first + 2)) / 2;
   if (seam < std::min(0.5, clear) * least) return 0;
   const double one = (least + most) / 2;
-  if (one > std::min(0.7, clear) * two) return {};
+  if (one < least_step || one > std::min(0.7, clear) * two) return {};
+  if (one - seam > (two - one) / 6) return {};  // Nearer to noise alone than to a step.
   const double steps = 1 + std::log(seam / one) / std::log(two / one);
   return std::abs(steps - 1) < 0.35 ? 1 : std::abs(steps - 2) < 0.35 ? 2 : std::optional<int>();
 }
@@ -94,7 +125,7 @@ struct Progress {
 
 /// For views whose steps are lost in noise: the change between the outermost two is clearer, and shows which way the
 /// images move. The others go that way by the same amount at each step.
-std::optional<int> steps_by_progress(const Ends& ends, std::optional<int> suspected) {
+std::optional<int> steps_by_progress(const Ends& ends, double least_step, std::optional<int> suspected) {
   constexpr std::size_t run = 6;  // Pixels that share their noise.
   const Image motion = plus(ends.back(), -1, ends.front());
   Progress::Values total{}, part{};
@@ -104,12 +135,13 @@ std::optional<int> steps_by_progress(const Ends& ends, std::optional<int> suspec
       total[n] += part[n] = std::inner_product(&motion[i], &motion[i] + run, &ends[n + 1][i], 0.0);
     noise += Progress(part).misfit;
   }
-  // The whole fits much worse than its parts where the motion is not steady.
   const Progress whole(total);
+  if (whole.slope < (2 * end_views - 1) * least_step) return {};
+  // The whole fits much worse than its parts where the motion is not steady.
   const double error = std::sqrt(Progress::gain * std::max(noise, whole.misfit / 2));
   for (const int steps : {0, 1, 2}) {
     const double evidence = steps == 1 ? whole.slope - std::abs(whole.jump) : std::abs(whole.jump);
-    if (evidence > (steps == suspected ? 2.5 : 4) * error &&
+    if (evidence > (steps == suspected ? 3.5 : 4) * error &&
         std::abs(whole.jump - (steps - 1) * whole.slope) < 0.4 * whole.slope)
       return steps;
   }
@@ -126,11 +158,13 @@ std::optional<int> steps_over_seam(const ViewStream& line_integrals, const Execu
   for (Index n = 0; n < std::ssize(chosen); ++n) chosen[n] = (views - end_views + n) % views;
   std::set<int> verdicts;
   for (const Level& level : pyramid_of(read_level(line_integrals, chosen, {48, 512}, {}, execution))) {
-    const Ends ends = changes_in(level);
+    const Ends slopes = slopes_in(level), ends = changes_in(slopes, level.columns() - 1);
+    // At sharp edges a little of a drift remains, and would pass for a step that is smaller still.
+    const double least_step = 0.015 * (change(slopes, last, first) - change(ends, last, first));
     const double rounding = 1e-11 * static_cast<double>(ends[0].size());
     if (std::min(change(ends, last - 1, last), change(ends, first, first + 1)) < rounding) continue;
-    if (const auto steps = steps_by_size(ends)) verdicts.insert(*steps);
-    if (const auto steps = steps_by_progress(ends, suspected); steps && views >= least_steady_views)
+    if (const auto steps = steps_by_size(ends, least_step)) verdicts.insert(*steps);
+    if (const auto steps = steps_by_progress(ends, least_step, suspected); steps && views >= least_steady_views)
       verdicts.insert(*steps);
   }
   return verdicts.size() == 1 ? std::optional(*verdicts.begin()) : std::nullopt;
