@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "job/notation.hpp"
+#include "job/preparation.hpp"
 #include "recon/align/align.hpp"
 
 namespace voxray::job {
@@ -49,6 +50,19 @@ void correct_range(Scan& scan, int seam, Context& context) {
   scan.track.origin = scan.choices.cite("angles");
 }
 
+/// For a job that takes only some views: the range is spread over them all, so it is their ends that count.
+std::optional<int> seam_of_all_views(const Scan& scan, int suspected, const Context& context) try {
+  Choices choices = scan.choices;
+  for (const char* name : {"views", "rings", "air"}) choices.drop(name);  // The last two would read the whole scan.
+  Context quiet({.cancelled = context.execution.monitor.cancelled});
+  quiet.configure(choices);
+  return steps_over_seam(line_integrals(scan, choices, quiet).line_integrals, quiet.execution, suspected);
+} catch (const Cancelled&) {
+  throw;
+} catch (const Error&) {
+  return {};  // The other views may have been left out because they are damaged.
+}
+
 }  // namespace
 
 void doubt_count(const Scan& scan, Context& context) {
@@ -64,13 +78,15 @@ void doubt_count(const Scan& scan, Context& context) {
 
 void settle_ends(Scan& scan, const ViewStream& views, Context& context) {
   const std::vector<double>& angles = scan.track.angles_deg;
-  if (angles.size() < 2 || views.shape()[0] != scan.track.views) return;
+  if (angles.size() < 2) return;
   const double span = angles.back() - angles.front(), end = angles.front() + std::copysign(360, span);
   const double steps_left = (end - angles.back()) / span * static_cast<double>(scan.track.views - 1);
   const bool exclusive = std::abs(steps_left - 1) < 0.1;
   const std::optional<int> suspected = rounder_seam(scan, exclusive ? 1 : 0);
-  if (!exclusive && !suspected) return;
-  const std::optional<int> seam = steps_over_seam(views, context.execution, suspected);
+  const bool all = views.shape()[0] == scan.track.views;
+  if (!suspected && !(exclusive && all)) return;
+  const std::optional<int> seam =
+      all ? steps_over_seam(views, context.execution, suspected) : seam_of_all_views(scan, *suspected, context);
   if (suspected && seam == suspected)
     correct_range(scan, *seam, context);
   else if (exclusive && seam == 0)

@@ -59,6 +59,8 @@ def test_a_repeated_or_lost_end_view_corrects_the_range(voxray, views, true, sta
     assert f"--angles {true} takes" in voxray("reconstruct", scan, "-o", "a.npy", "--angles", stated).stderr
     np.testing.assert_array_equal(voxray.volume(scan, "--angles", stated), voxray.volume(scan))
     np.testing.assert_array_equal(voxray.volume("a.voxray.toml"), voxray.volume(scan))
+    for some in (("--views", "::2", "--rings", "on"), ("--views", "0:88")):
+        np.testing.assert_array_equal(voxray.volume(scan, "--angles", stated, *some), voxray.volume(scan, *some))
 
 
 @pytest.mark.parametrize("views", [89, 91])
