@@ -29,10 +29,10 @@ HWY_FLATTEN void rescale_all(ArrayView to, ConstArrayView from, Mapping mapping)
   std::array<double, 1024> run;
   for (Index first = 0, total = count(to.shape); first < total; first += std::ssize(run)) {
     const Index n = std::min(std::ssize(run), total - first);
-    with_constant(from.dtype, [&run, first, n, data = from.data](auto dtype) {
+    with_constant(from.dtype, [&run, first, n, data = from.data](auto dtype) HWY_FLATTEN {
       for (Index i = 0; i < n; ++i) run[i] = load<double>({data, dtype}, 0, 0, first + i);
     });
-    with_constant(to.dtype, [&run, first, n, mapping, data = to.data](auto dtype) {
+    with_constant(to.dtype, [&run, first, n, mapping, data = to.data](auto dtype) HWY_FLATTEN {
       for (Index i = 0; i < n; ++i) store({data, dtype}, 0, 0, first + i, run[i] * mapping.scale + mapping.offset);
     });
   }
