@@ -26,6 +26,7 @@ def _gradient(row: Row, data: Any) -> Callable[[], Any]:
     """The backward pass of `fbp`."""
     views = data.new_zeros(row.shapes[1], requires_grad=True)
     volume = vx.fbp(views, row.workload.geometry, row.workload.grid)
+    torch.autograd.grad(views + 0, views, views)  # PyTorch's first such call takes seconds to import what it needs.
     return lambda: torch.autograd.grad(volume, views, data, retain_graph=True)[0]
 
 
