@@ -24,7 +24,7 @@ enum class Start {
   fbp    ///< Filtered back-projection of the data.
 };
 
-/// Whether slices are added beyond the grid's ends while solving, for an object that is longer than the grid.
+/// Whether voxels are added around the grid while solving, for an object that is longer or wider than the grid.
 enum class Extend {
   automatic,  ///< Where the data show that the object goes on.
   always,

@@ -77,7 +77,7 @@ def solve(
         mask: Voxels where it is zero stay zero.
         weights: How much each ray counts. Where it is zero the data may hold anything.
         initial: The volume to start from, or "fbp".
-        extend: Whether slices are added beyond the grid's ends while solving, for a longer object.
+        extend: Whether voxels are added around the grid while solving, for a longer or wider object.
         callback: Called after each iteration. Returning False stops the solver. It may not resize the arrays.
         out: An array to hold the result.
         device: Overrides the projector's.

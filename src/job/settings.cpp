@@ -142,7 +142,7 @@ Table solver_settings() {
       {"mask", "VOLUME", form::path, "", "Voxels where this is zero stay zero"},
       {"ray_weights", "STACK", form::path, "", "How much each corrected pixel of each view counts"},
       {"extend", "auto|always|never", form::word, "auto",
-       "Add slices while solving, for an object longer than the grid"},
+       "Add voxels while solving, for an object larger than the grid"},
       {"model", "joseph|interpolated|nearest", form::word, "joseph", "How rays sample the volume",
        for_reading | for_project},
       {"step", "VOXELS", form::positive, "0.5", "Between the samples of interpolated and nearest",

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "backend/common/vector_functors.hpp"
 #include "core/math.hpp"
-#include "core/statistics.hpp"
+#include "recon/solve/layers.hpp"
 
 namespace voxray {
 namespace {
@@ -36,54 +35,6 @@ double rise_of(const Scene& scene) {
   return sum / static_cast<double>(scene.views());
 }
 
-/// How many pixels a voxel covers along a row and along a column, whichever is fewer.
-double pixels_per_voxel(const Scene& scene) {
-  const Pose& pose = scene.poses[scene.views() / 2];
-  const double depth = spot_of(pose, scene.optics, scene.anchor).depth;
-  const double column = norm(pose.u) / (scene.optics == Optics::arc ? pose.arc_pitch : 1);
-  return depth > 0 ? 1 / (depth * std::max(column, norm(pose.v))) : 1;
-}
-
-/// The layers of voxels across one axis of a volume on the host.
-class Layers {
- public:
-  Layers(ConstArrayView volume, int axis) {
-    const Span<const float> x(volume);
-    Shape step{1, ceil_div(x.rows, most_lines), ceil_div(x.columns, most_lines)};
-    step[axis] = 1;
-    std::vector<Tally> tallies(volume.shape[axis]);
-    double voxels = 0;
-    for (Index k = 0; k < x.images; ++k)
-      for (Index j = 0; j < x.rows; j += step[1])
-        for (Index i = 0; i < x.columns; i += step[2], ++voxels)
-          tallies[Shape{k, j, i}[axis]].add(Moments<float>{x}(k, j, i));
-    voxels /= static_cast<double>(tallies.size());
-    for (const Tally& layer : tallies) {
-      levels_.push_back(std::sqrt(layer.second_sum / voxels));
-      details_.push_back(std::sqrt(std::max(0.0, layer.second_sum / voxels - std::pow(layer.sum / voxels, 2))));
-    }
-  }
-
-  /// The root mean square of the layer at this depth from an end.
-  double level(End end, Index depth) const { return at(levels_, end, depth); }
-  /// Whether the outermost layer's level is above this multiple of the usual one.
-  bool level_exceeds(End end, double multiple) const { return level(end, 0) > multiple * median(levels_); }
-  /// The same, leaving out each layer's mean. Detail under `faint` times the usual level counts for little.
-  bool detail_exceeds(End end, double multiple, double faint) const {
-    const double least = faint * median(levels_);
-    return std::hypot(at(details_, end, 0), least) > multiple * std::hypot(median(details_), least);
-  }
-
- private:
-  static constexpr Index most_lines = 128;
-
-  static double at(const std::vector<double>& values, End end, Index depth) {
-    return values[end == End::first ? depth : values.size() - 1 - depth];
-  }
-
-  std::vector<double> levels_, details_;
-};
-
 /// A quick solution with these margins, in coarse voxels.
 class Trial {
  public:
@@ -95,16 +46,11 @@ class Trial {
   bool piles_up(End end) const {
     const Layers layers(over_grid(), 0);
     if (coarse_.sides > 0) return layers.detail_exceeds(end, piled_up, faint_in_plate);
-    return layers.detail_exceeds(end, piled_up, faint_in_body) || layers.level_exceeds(end, piled_up);
+    return layers.detail_exceeds(end, piled_up, faint_in_body) || layers.relative_level(end) > piled_up;
   }
   bool piles_up() const { return piles_up(End::first) || piles_up(End::last) || a_side_exceeds(piled_up); }
 
-  bool a_side_exceeds(double multiple) const {
-    return std::ranges::any_of(std::array{1, 2}, [&](int axis) {
-      const Layers layers(solution_.volume, axis);
-      return layers.level_exceeds(End::first, multiple) || layers.level_exceeds(End::last, multiple);
-    });
-  }
+  bool a_side_exceeds(double multiple) const { return brightest_side(solution_.volume) > multiple; }
 
   /// Whether the level drops just past the grid's end, as it does past a bright face of the sample.
   bool stops_with_grid(End end) const {
@@ -133,7 +79,7 @@ Trial::Trial(const Task& task, const Scene& scene, Margins margins, const Execut
   }
   coarse_ = {ceil_div(margins.below * shape[0], fine[0]), ceil_div(margins.above * shape[0], fine[0]),
              ceil_div(margins.sides, bin)};
-  const Index step = std::max<Index>(1, std::lround(static_cast<double>(bin) * pixels_per_voxel(scene) / 1.5));
+  const Index step = pixel_step(scene, bin);
   const Task few = task.thinned(0, {ceil_div(scene.views(), trial_views), step, step}, trial_iterations(fine),
                                 Grid(shape, voxel, grid.center(), grid.axes()));
   solution_ = solve_roughly(few, coarse_, execution);

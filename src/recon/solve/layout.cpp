@@ -45,6 +45,8 @@ void make_subsets(Layout& layout, Index count, Index bundle) {
   }
 }
 
+}  // namespace
+
 Scene widened(Scene scene, Index voxels) {
   const Vec3 shift = static_cast<double>(voxels) * Vec3{1, 1, 0};
   scene.volume[1] += 2 * voxels;
@@ -54,19 +56,18 @@ Scene widened(Scene scene, Index voxels) {
   return scene;
 }
 
-}  // namespace
-
 ArrayView Margins::within(ArrayView volume) const {
   for (const int axis : {1, 2}) volume = volume.part(axis, {sides, volume.shape[axis] - sides});
   return volume.part(0, {below, volume.shape[0] - above});
 }
 
-Margins slices_crossed(const Scene& scene) {
+Margins slices_crossed(const Scene& scene, Index sides) {
   const Index slices = scene.volume[0];
   const Range views = views_reached(scene, {0, slices}), rows = rows_reached(scene, {0, slices}, views);
   // Rays that run along z, or start within the grid, would have no limit.
   const Index most = std::ranges::max(scene.volume);
-  const Range crossed = slices_reached(part_of(scene, {-most, slices + most}, {0, scene.rows}), rows, views);
+  const Range crossed =
+      slices_reached(widened(part_of(scene, {-most, slices + most}, {0, scene.rows}), sides), rows, views);
   return {.below = std::max<Index>(0, most - crossed.begin), .above = std::max<Index>(0, crossed.end - most - slices)};
 }
 

@@ -15,7 +15,10 @@ inline constexpr std::array both_ends{End::first, End::last};
 /// The voxels that are solved for beyond the grid's two ends, and beyond each of its four sides.
 struct Margins {
   Index below = 0, above = 0, sides = 0;
+  /// Whether the side margins are wide enough for the rays that pass beside the grid too.
+  bool all_rays = false;
 
+  bool drop_rays() const { return sides > 0 && !all_rays; }
   Index& at(End end) { return end == End::first ? below : above; }
   Index at(End end) const { return end == End::first ? below : above; }
   /// The grid's own voxels, in a volume with these margins.
@@ -24,8 +27,11 @@ struct Margins {
   friend bool operator==(const Margins&, const Margins&) = default;
 };
 
-/// The slices beyond either end that are crossed by the rays which meet the grid.
-Margins slices_crossed(const Scene& scene);
+/// The slices beyond either end that are crossed by the rays which meet the grid, within such side margins.
+Margins slices_crossed(const Scene& scene, Index sides = 0);
+
+/// With so many more voxels at each of the four sides.
+Scene widened(Scene scene, Index voxels);
 
 struct Layout {
   /// With any margin, only the views and rows that meet the grid are kept.

@@ -6,6 +6,7 @@
 #include "geometry/footprint.hpp"
 #include "recon/solve/ends.hpp"
 #include "recon/solve/laminography.hpp"
+#include "recon/solve/sides.hpp"
 
 namespace voxray {
 namespace {
@@ -15,16 +16,10 @@ constexpr Index most_seed_views = 180, seed_iterations = 10;
 /// In slices of fewer voxels, chance passes for matter beyond the ends.
 constexpr Index least_area = 200;
 
-/// A quick 2-D solution of one detector row, in float on the host.
-Array solve_row(const Task& task, Index row, const Execution& execution) {
-  const Geometry& geometry = task.projector.geometry();
-  const Grid& grid = task.projector.grid();
-  // A single slice that is so thick that the rays never leave its middle.
-  const double stretch = 1e3 * static_cast<double>(grid.shape()[0] + geometry.rows());
-  const auto [z, y, x] = grid.voxel();
-  const Grid slice({1, grid.shape()[1], grid.shape()[2]}, {stretch * z, y, x}, grid.center(), grid.axes());
-  const Shape steps{ceil_div(geometry.views(), most_seed_views), std::lround(stretch), 1};
-  return solve_roughly(task.thinned(row, steps, seed_iterations, slice), {}, execution).volume;
+/// A quick 2-D solution of one detector row, with the side margins, in float on the host.
+Array solve_row(const Task& task, Index row, Margins margins, const Execution& execution) {
+  margins.below = margins.above = 0;
+  return solve_roughly(task.of_row(row, most_seed_views, 1, seed_iterations), margins, execution).volume;
 }
 
 /// The row on which the middle of a slice lands, or the nearest. A helix has none.
@@ -36,9 +31,9 @@ std::optional<Index> row_of(const Scene& scene, double slice) {
   return std::lround(std::clamp((rows.low + rows.high) / 2, 0.0, static_cast<double>(scene.rows - 1)));
 }
 
-/// Near each extended end, the object that would give that end's row of the data if it did not change along z. Returns
-/// the slices in between.
-Range seed_ends(const Workspace& space, const Layout& layout, const Task& task, ArrayView x) {
+/// Near each extended end, the object that would give that end's row of the data if it did not change along z. It takes
+/// the place of `before`, which is what x holds, or empty for zeros. Returns the slices in between.
+Range seed_ends(const Workspace& space, const Layout& layout, const Task& task, ArrayView x, const Array& before) {
   const Index slices = task.projector.grid().shape()[0];
   Range between{0, x.shape[0]};
   for (const End end : both_ends) {
@@ -47,7 +42,7 @@ Range seed_ends(const Workspace& space, const Layout& layout, const Task& task, 
     const auto row = row_of(space.scene(), static_cast<double>(last ? x.shape[0] - 1 - added : added));
     if (added == 0 || !row) continue;
     const Array seed = space.queue().allocate({1, x.shape[1], x.shape[2]}, x.dtype);
-    space.copy(seed, solve_row(task, layout.rows.begin + *row, space.execution()));
+    space.copy(seed, solve_row(task, layout.rows.begin + *row, layout.margins, space.execution()));
     // The rays that cross the added slices reach about as far into the grid. Past there the seed fades out; in the
     // middle of a thin grid, into the other end's.
     const double half_way = static_cast<double>(2 * added + std::min(4 * added, slices)) / 2;
@@ -57,6 +52,7 @@ Range seed_ends(const Workspace& space, const Layout& layout, const Task& task, 
       if (part <= 0) break;
       const Index z = last ? x.shape[0] - 1 - depth : depth;
       add_to(space.queue(), x.part(0, {z, z + 1}), part, seed);
+      if (before.data) add_to(space.queue(), x.part(0, {z, z + 1}), -part, before.part(0, {z, z + 1}));
     }
     (last ? between.end : between.begin) += std::lround(last ? -half_way : half_way);
   }
@@ -73,18 +69,45 @@ void seed_plate(const Problem& problem) {
   fill(space.queue(), problem.x, lengths > 0 ? data / lengths : 0);
 }
 
+/// In each voxel, the mean attenuation along the rays that cross it. Unlike a back-projection, this is no fainter where
+/// fewer views see it. It is left in x, and a copy is returned.
+Array seed_mean(const Problem& problem) {
+  Workspace& space = problem.space;
+  Queue& queue = space.queue();
+  const Array &rays = problem.projected, &coverage = problem.x;
+  Array mean = space.volume(1);
+  with_real(mean.dtype, [&]<class T>(T) {
+    const Vec3 voxel = space.scene().voxel;
+    space.project(mean, space.all_views(), rays);
+    queue.map(rays.shape,
+              Invert<T>{rays, space.or_ones(problem.weights), static_cast<T>(std::min(voxel.x, voxel.y)), 0});
+    queue.map(rays.shape, Multiply<T>{rays, rays, problem.data});
+    space.backproject(rays, space.all_views(), mean);
+    if (!problem.weights.data) fill(queue, rays, 1);
+    space.backproject(problem.weights.data ? problem.weights : rays, space.all_views(), coverage);
+    const auto nothing = static_cast<T>(1e-6 * space.moments(coverage).sum / static_cast<double>(count(mean.shape)));
+    queue.map(mean.shape, Invert<T>{coverage, mean, nothing, nothing});
+    convert(queue, mean, coverage);
+  });
+  return mean;
+}
+
 }  // namespace
 
 Margins margins_for(const Task& task, const Scene& scene, const Sample& sample, const Execution& execution) {
-  if (task.options.extend == Extend::never || is_planar(scene)) return {};
-  if (task.options.extend == Extend::always) return slices_crossed(scene);
-  if (scene.volume[1] * scene.volume[2] < least_area || !sample.is_attenuation) return {};
+  if (task.options.extend == Extend::never) return {};
+  const bool always = task.options.extend == Extend::always;
+  const bool can_tell = scene.volume[1] * scene.volume[2] >= least_area && sample.is_attenuation;
   try {
-    if (is_laminography(scene)) return margins_of_sample(task, scene, execution);
-    const auto section = [&](Index row) { return solve_row(task, row, execution); };
-    Margins margins;
+    if (is_laminography(scene) && !always) return can_tell ? margins_of_sample(task, scene, execution) : Margins{};
+    Margins margins = can_tell && !is_laminography(scene) ? margins_beside(task, sample, execution) : Margins{};
+    if (is_planar(scene)) return margins;
+    Sample wider = sample;
+    wider.scene = widened(sample.scene, margins.sides);
+    const auto section = [&](Index row) { return solve_row(task, row, margins, execution); };
     for (const End end : both_ends)
-      if (object_passes(sample, end, section)) margins.at(end) = slices_crossed(scene).at(end);
+      if (always || (can_tell && object_passes(wider, end, section)))
+        margins.at(end) = slices_crossed(scene, margins.sides).at(end);
     return margins;
   } catch (const InvalidArgument&) {
     return {};  // The whole problem will name the bad value, with its true indices.
@@ -92,12 +115,14 @@ Margins margins_for(const Task& task, const Scene& scene, const Sample& sample, 
 }
 
 Range seed(const Problem& problem, const Layout& layout, const Task& task) {
-  if (layout.margins.sides > 0) {
+  const bool tilted = is_laminography(layout.scene);
+  if (layout.margins.sides == 0)
+    return tilted ? Range{0, problem.x.shape[0]} : seed_ends(problem.space, layout, task, problem.x, {});
+  if (tilted)
     seed_plate(problem);
-    return {};
-  }
-  if (is_laminography(layout.scene)) return {0, problem.x.shape[0]};
-  return seed_ends(problem.space, layout, task, problem.x);
+  else
+    seed_ends(problem.space, layout, task, problem.x, seed_mean(problem));
+  return {};
 }
 
 }  // namespace voxray

@@ -290,7 +290,7 @@ MethodInfo info_of(Method method) {
 Workspace::Needs needs_of(const SolveOptions& options, Margins margins) {
   Workspace::Needs needs = info_of(options.method).needs;
   if (options.mask) ++needs.volumes;
-  if (options.weights || margins.sides > 0) ++needs.projections;
+  if (options.weights || margins.drop_rays()) ++needs.projections;
   return needs;
 }
 

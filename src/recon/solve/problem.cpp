@@ -53,7 +53,7 @@ class Loader {
     Array array = space_.volume(0);
     write(layout_.margins.within(array));
     require_valid(queue_, layout_.margins.within(array), -HUGE_VAL, rule, {"z", "y", "x"}, {});
-    const auto [below, above, sides] = layout_.margins;
+    const auto [below, above, sides, all_rays] = layout_.margins;
     for (const int axis : {0, 1, 2}) {
       const Index size = array.shape[axis], first = axis == 0 ? below : sides, end = size - (axis == 0 ? above : sides);
       for (const auto& [margin, face] : {std::pair{Range{0, first}, first}, {Range{end, size}, end - 1}}) {
@@ -108,7 +108,7 @@ Problem load_problem(Workspace& space, const Layout& layout, const Task& task) {
   problem.projected = space.projections();
   load.reorder(problem.data, problem.projected);
   load.reorder(problem.weights, problem.projected);
-  if (layout.margins.sides > 0) load.keep_rays_through_grid(problem);
+  if (layout.margins.drop_rays()) load.keep_rays_through_grid(problem);
 
   if (options.initial) {
     problem.x = load.volume("initial must be finite", *options.initial);
