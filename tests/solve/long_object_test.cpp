@@ -118,6 +118,17 @@ TEST_P(LongObject, AFlatBodyThatIsThickerThanTheGridGetsSlices) {
   EXPECT_GE(report.added_slices, 12);
 }
 
+TEST_P(LongObject, AtASteepTiltTheMisfitShowsAThickerSample) {
+  for (const auto& [tilt_deg, slices] : {std::pair<double, Index>{45, 16}, {60, 12}}) {
+    const Circular steep{.angles_deg = spread(0, 360, 48), .shape = {56, 56}, .axis_tilt_deg = tilt_deg};
+    const Projector a(Geometry::parallel(steep), Grid({8, 32, 32}, 1.0)),
+        thick(a.geometry(), Grid({slices, 32, 32}, 1.0));
+    const Array block = mapped(noise(thick.grid().shape(), 1), [](double) { return 0.02; }), y(a.geometry().shape());
+    thick.apply(block, y);
+    EXPECT_LT(relative_error(run(a, y, {}), block.part(0, {0, 8})), 0.15) << tilt_deg;
+  }
+}
+
 TEST_P(LongObject, AtALowTiltAWidePlateGetsWideMargins) {
   const Projector a = laminography(14, 20), wide(a.geometry(), Grid({14, 141, 141}, 1.0));
   const Array plate = mapped(noise(wide.grid().shape(), 1), [](double) { return 0.02; }), y(a.geometry().shape());

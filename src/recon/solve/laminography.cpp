@@ -20,6 +20,9 @@ constexpr double usual_sides = 0.5, most_sides = 1.5;
 constexpr double faint_in_body = 0.25, faint_in_plate = 0.03;
 /// Next to the usual layer, an outermost one reads up to 1.1 when the sample fits, and 1.3 to 1.6 with one layer more.
 constexpr double piled_up = 1.25;
+/// A sample that fits leaves about this misfit from coarse voxels, and up to 2.2 times less of its noise in more
+/// slices.
+constexpr double least_misfit = 5e-4, far_better = 2.5;
 
 /// Only a sample's outline and detail show its depth. In a wide, flat one they are a small part, and show later.
 Index trial_iterations(const Shape& grid) {
@@ -92,16 +95,12 @@ Index side_margin(const Scene& scene, Index slices, double limit) {
   return std::lround(std::min(run + 2, limit * static_cast<double>(std::max(scene.volume[1], scene.volume[2]))));
 }
 
-}  // namespace
-
-bool is_laminography(const Scene& scene) { return rise_of(scene) > std::sin(radians(15)); }
-
-Margins margins_of_sample(const Task& task, const Scene& scene, const Execution& execution) {
+/// The least margins with which no matter piles up. `alone` is the trial without any.
+Margins margins_by_piles(const Task& task, const Scene& scene, const Trial& alone, const Execution& execution) {
   const Margins most = slices_crossed(scene);
   const Index lacking = std::max<Index>(0, ceil_div(least_slices - scene.volume[0], 2));
   Margins margins{std::min(lacking, most.below), std::min(lacking, most.above)};
   const auto slices = [&] { return scene.volume[0] + margins.below + margins.above; };
-  const Trial alone(task, scene, {}, execution);
   Trial trial = lacking > 0 ? Trial(task, scene, margins, execution) : alone;
   const bool maybe_wider = trial.piles_up() && trial.a_side_exceeds(0.8);
   if (maybe_wider) {
@@ -130,6 +129,39 @@ Margins margins_of_sample(const Task& task, const Scene& scene, const Execution&
   margins.sides = side_margin(scene, slices(), usual_sides);
   const Index widest = side_margin(scene, slices(), most_sides);
   if (widest > margins.sides && Trial(task, scene, margins, execution).piles_up()) margins.sides = widest;
+  return margins;
+}
+
+/// The part of the data's sum of squares that is noise.
+double noise_share(const Sample& sample) {
+  double squares = 0, pixels = 0;
+  for (const float value : std::span(sample.images.as<float>(), static_cast<std::size_t>(count(sample.images.shape))))
+    if (std::isfinite(value)) squares += std::pow(value, 2), ++pixels;
+  return std::pow(sample.noise.deviation, 2) * pixels / squares;
+}
+
+}  // namespace
+
+bool is_laminography(const Scene& scene) { return rise_of(scene) > std::sin(radians(15)); }
+
+Margins margins_of_sample(const Task& task, const Scene& scene, const Sample& sample, const Execution& execution) {
+  const Trial alone(task, scene, {}, execution);
+  Margins margins = margins_by_piles(task, scene, alone, execution);
+  if (margins.below + margins.above > 0 || scene.volume[0] < least_slices ||
+      alone.misfit() < std::max(least_misfit, noise_share(sample) / 2))
+    return margins;
+  // At a steep tilt, matter from beyond the ends may spread through the slices. Then only the misfit shows it.
+  double to_beat =
+      std::min(alone.misfit(), margins.sides > 0 ? Trial(task, scene, margins, execution).misfit() : 1) / far_better;
+  const Margins most = slices_crossed(scene);
+  for (const Index steps : {1, 2}) {
+    const Index added = steps * ceil_div(scene.volume[0], growth);
+    const Margins thicker{std::min(added, most.below), std::min(added, most.above)};
+    const Trial trial(task, scene, thicker, execution);
+    if (trial.misfit() >= to_beat || (trial.stops_with_grid(End::first) && trial.stops_with_grid(End::last))) continue;
+    margins = thicker;
+    to_beat = trial.misfit();
+  }
   return margins;
 }
 

@@ -2,6 +2,7 @@
 // many times and blur a thin sample, so the sample's extent is found by trial.
 #pragma once
 
+#include "recon/solve/sample.hpp"
 #include "recon/solve/task.hpp"
 
 namespace voxray {
@@ -9,7 +10,8 @@ namespace voxray {
 /// Whether the rays run more than 15 degrees out of the slices.
 bool is_laminography(const Scene& scene);
 
-/// The least margins with which no matter piles up in the outermost voxels. None for a sample that fits the grid.
-Margins margins_of_sample(const Task& task, const Scene& scene, const Execution& execution);
+/// The least margins with which no matter piles up in the outermost voxels, or that fit the data far better. None for a
+/// sample that fits the grid.
+Margins margins_of_sample(const Task& task, const Scene& scene, const Sample& sample, const Execution& execution);
 
 }  // namespace voxray
