@@ -31,8 +31,6 @@ AlignOptions open_questions(const Scan& scan) {
 /// To far less than can be seen, so that the record is tidy and another device finds the same.
 double rounded(double value, double per_unit) { return std::round(value * per_unit) / per_unit + 0.0; }
 
-constexpr const char* from_the_data = "found from the data";
-
 void settle_found(Scan& scan, const Alignment& found) {
   const Circular& circle = *found.geometry.circular();
   const double column = column_before_crop(*circle.axis_column, layout_of(scan.choices, scan.track));

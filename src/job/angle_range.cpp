@@ -45,7 +45,7 @@ void correct_range(Scan& scan, int seam, Context& context) {
       "{}, so --angles {} takes the place of {}; a range with its step is obeyed as it is",
       seam == 0 ? "the last view repeats the first" : "an image is missing between the last view and the first", text,
       scan.track.origin));
-  scan.choices.settle("angles", text, "found from the data");
+  scan.choices.settle("angles", text, from_the_data);
   scan.track.angles_deg = parse_spread(text)->values(scan.track.views);
   scan.track.origin = scan.choices.cite("angles");
 }

@@ -13,6 +13,9 @@
 
 namespace voxray::job {
 
+/// The origin of a value that voxray measured.
+inline constexpr const char* from_the_data = "found from the data";
+
 /// Each overrides those before it.
 enum class Layer {
   fallback,

@@ -98,10 +98,10 @@ Margins margins_for(const Task& task, const Scene& scene, const Sample& sample, 
   if (task.options.extend == Extend::never) return {};
   const bool always = task.options.extend == Extend::always;
   const bool can_tell = scene.volume[1] * scene.volume[2] >= least_area && sample.is_attenuation;
+  const bool tilted = is_laminography(scene);
   try {
-    if (is_laminography(scene) && !always)
-      return can_tell ? margins_of_sample(task, scene, sample, execution) : Margins{};
-    Margins margins = can_tell && !is_laminography(scene) ? margins_beside(task, sample, execution) : Margins{};
+    if (tilted && !always) return can_tell ? margins_of_sample(task, scene, sample, execution) : Margins{};
+    Margins margins = can_tell && !tilted ? margins_beside(task, sample, execution) : Margins{};
     if (is_planar(scene)) return margins;
     Sample wider = sample;
     wider.scene = widened(sample.scene, margins.sides);

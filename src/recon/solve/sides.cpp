@@ -7,6 +7,7 @@
 #include "backend/common/span.hpp"
 #include "core/math.hpp"
 #include "core/ranges.hpp"
+#include "core/statistics.hpp"
 #include "recon/solve/layers.hpp"
 
 namespace voxray {
@@ -70,12 +71,6 @@ std::optional<Cell> cell_of(const Sample& sample, Vec3 axis, Index view, Range r
       .row = row,
       .misses_grid = misses(columns.begin) && misses(columns.end - 1) && misses(columns.begin + columns.size() / 2),
       .at_edge = columns.begin == 0 || columns.end == scene.columns};
-}
-
-double quantile(std::vector<double> values, double part) {
-  const auto at = values.begin() + std::lround(part * static_cast<double>(values.size() - 1));
-  std::ranges::nth_element(values, at);
-  return *at;
 }
 
 /// What the sample shows at the height of the grid.
