@@ -4,64 +4,17 @@
 #include <limits>
 #include <utility>
 
-#include "recon/solve/weight_rule.hpp"
+#include "recon/solve/method_base.hpp"
+#include "recon/solve/total_variation.hpp"
 
 namespace voxray {
 namespace {
-
-/// What every method needs at hand, in its working type.
-template <class T>
-class Base : public Solver {
- protected:
-  explicit Base(Problem& problem)
-      : problem(problem),
-        space(problem.space),
-        queue(space.queue()),
-        x(problem.x),
-        projected(problem.projected),
-        bounds(problem.bounds<T>()) {}
-
-  Span<const T> mask() const { return space.or_ones(problem.mask); }
-  Span<const T> weights(Range views) const { return space.or_ones(problem.weights).part(0, views); }
-  Fit<T> fit(Range views) const { return {projected.part(0, views), problem.data.part(0, views), weights(views)}; }
-  Shape shape_of(Range views) const { return projected.part(0, views).shape; }
-
-  /// Of an iterate: the first may be known to be zero.
-  void project(ConstArrayView volume, Range views) {
-    if (std::exchange(problem.starts_at_zero, false))
-      fill(queue, projected.part(0, views), 0);
-    else
-      space.project(volume, views, projected);
-  }
-
-  /// Leaves the length of each ray within the mask in `to`. Spoils `spare`, a volume.
-  void measure_rays(ArrayView to, ArrayView spare) {
-    if (!problem.mask.data) fill(queue, spare, 1);
-    space.project(problem.mask.data ? problem.mask : spare, space.all_views(), to);
-  }
-
-  /// The shortest side of a voxel, of those that count.
-  double side() const {
-    const Vec3 voxel = space.scene().voxel;
-    return std::min({voxel.x, voxel.y, x.shape[0] > 1 ? voxel.z : HUGE_VAL});
-  }
-
-  double voxels() const {
-    return problem.mask.data ? problem.space.moments(problem.mask).sum : static_cast<double>(count(x.shape));
-  }
-
-  Problem& problem;
-  Workspace& space;
-  Queue& queue;
-  const Array &x, &projected;
-  Bounds<T> bounds;
-};
 
 /// SIRT, SART and MLEM: x += step * A'(a residual), a subset at a time. A voxel's step is the inverse of the largest of
 /// its column sums in any subset. That is safe in all of them (Byrne's rescaled block iteration, IEEE Trans. Image
 /// Processing 7, 1998), and takes one volume where a step for each subset would take many.
 template <class T>
-class BlockIterative : public Base<T> {
+class BlockIterative : public MethodBase<T> {
  public:
   double iterate() override {
     double misfit = 0;
@@ -77,7 +30,7 @@ class BlockIterative : public Base<T> {
  protected:
   /// Column sums count as at least `least_sum` times their mean.
   BlockIterative(Problem& problem, double least_sum)
-      : Base<T>(problem), step_(problem.space.volume(0)), correction_(problem.space.volume()) {
+      : MethodBase<T>(problem), step_(problem.space.volume(0)), correction_(problem.space.volume()) {
     Queue& queue = this->queue;
     if (!problem.weights.data) fill(queue, problem.projected, 1);
     for (const Range views : problem.subsets) {
@@ -162,10 +115,10 @@ class Mlem final : public BlockIterative<T> {
 /// Each step is the exact minimum along its direction, so the residual never grows: not with the fast adjoint, and not
 /// after rounding has spoilt the conjugacy. With bounds, the direction is cut to what a step of `reach_` could follow.
 template <class T>
-class Cgls final : public Base<T> {
+class Cgls final : public MethodBase<T> {
  public:
   explicit Cgls(Problem& problem)
-      : Base<T>(problem),
+      : MethodBase<T>(problem),
         residual_(problem.data),
         descent_(problem.space.volume()),
         direction_(problem.space.volume(0)) {
@@ -209,73 +162,6 @@ class Cgls final : public Base<T> {
   double misfit_ = 0, last_slope_ = 0, reach_ = 0;
 };
 
-/// The primal-dual method of Chambolle and Pock, with their diagonal steps (ICCV 2011). A voxel's step comes from the
-/// curvature A'A1, which bounds A'A. The data's dual step starts at 1 and shrinks, which gives the volume momentum.
-template <class T>
-class TotalVariation final : public Base<T> {
- public:
-  TotalVariation(Problem& problem, std::optional<double> weight, double noise)
-      : Base<T>(problem),
-        ahead_(problem.space.volume()),
-        curvature_(problem.space.volume()),
-        dual_(problem.space.projections(0)),
-        parts_{problem.space.volume(0), problem.space.volume(0), problem.space.volume(0)} {
-    Queue& queue = this->queue;
-    const Array& lengths = problem.projected;
-    this->measure_rays(lengths, ahead_);
-    const Tally rays = problem.space.moments(lengths, problem.weights);
-    const double voxels = std::max(1.0, this->voxels());
-    mean_curvature_ = rays.second_sum > 0 ? rays.second_sum / voxels : 1;
-    // A voxel's weights in back-projection have a norm of about sqrt(side * their sum).
-    const double mean_weight = rays.sum > 0 ? rays.sum / problem.space.moments(lengths).sum : 0;
-    if (!weight) rule_ = {noise, std::sqrt(mean_weight * this->side() * rays.sum / voxels), problem.x.shape[0] > 1};
-    weight_ = weight ? *weight : rule_->first();
-    queue.map(lengths.shape, Multiply<T>{lengths, lengths, this->weights(problem.space.all_views())});
-    problem.space.backproject(lengths, problem.space.all_views(), curvature_);
-    convert(queue, ahead_, problem.x);
-  }
-
-  double iterate() override {
-    const Range all = this->space.all_views();
-    const Vec3 voxel = this->space.scene().voxel;
-    const Vec3 per = this->side() * Vec3{1 / voxel.x, 1 / voxel.y, this->x.shape[0] > 1 ? 1 / voxel.z : 0};
-    const Gradient<T> gradient{ahead_, {static_cast<T>(per.z), static_cast<T>(per.y), static_cast<T>(per.x)}};
-    const Field<T> field{parts_[0], parts_[1], parts_[2]};
-    const double data_step = std::max(least_data_step, 1 / (1 + shrinking * static_cast<double>(done_)));
-    const double field_share = field_balance * data_step * mean_curvature_;  // Of the inverse of a voxel's step.
-    this->project(ahead_, all);
-    const RelaxResidual<T> relax{this->fit(all), dual_, static_cast<T>(data_step / (1 + data_step))};
-    const double misfit = this->queue.reduce(dual_.shape, relax).sum;
-    if (rule_ && WeightRule::is_due(done_)) {
-      const Tally variation = this->queue.reduce(ahead_.shape, Variation<T>{gradient});
-      const Tally left = this->queue.reduce(dual_.shape, MisfitInShadow<T>{this->fit(all)});
-      if (variation.second_sum > 0 && left.second_sum > 0)
-        weight_ = rule_->next(std::sqrt(left.sum / left.second_sum), variation.sum / variation.second_sum);
-    }
-    ++done_;
-    this->queue.map(ahead_.shape,
-                    AscendField<T>{field, gradient, static_cast<T>(field_share / (4 * dot(per, per))),
-                                   static_cast<T>(std::min<double>(1 / weight_, std::numeric_limits<T>::max()))});
-    this->space.backproject(dual_, all, ahead_);
-    this->queue.map(ahead_.shape,
-                    DescendVolume<T>{field, gradient.per, this->x, ahead_, curvature_, this->mask(),
-                                     static_cast<T>(data_step), static_cast<T>(field_share), this->bounds});
-    return misfit;
-  }
-
-  void describe(SolveReport& report) const override { report.tv_weight = weight_; }
-
- private:
-  // These change only how fast the method converges.
-  static constexpr double shrinking = 0.4, least_data_step = 0.02, field_balance = 1.1;
-
-  Array ahead_, curvature_, dual_;
-  std::array<Array, 3> parts_;
-  double weight_ = 0, mean_curvature_ = 0;
-  std::optional<WeightRule> rule_;  ///< Unless a weight is given.
-  Index done_ = 0;
-};
-
 }  // namespace
 
 MethodInfo info_of(Method method) {
@@ -299,7 +185,7 @@ std::unique_ptr<Solver> start_solver(Problem& problem, const SolveOptions& optio
     switch (options.method) {
       case Method::cgls: return std::make_unique<Cgls<T>>(problem);
       case Method::mlem: return std::make_unique<Mlem<T>>(problem, options, noise.deviation);
-      case Method::tv: return std::make_unique<TotalVariation<T>>(problem, options.tv_weight, noise.roughness);
+      case Method::tv: return start_total_variation(problem, options, noise);
       default: return std::make_unique<Sart<T>>(problem, options.relaxation);
     }
   });
