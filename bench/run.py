@@ -1,4 +1,4 @@
-"""Times voxray on a GPU beside ASTRA and LEAP, checks its accuracy, and prints the tables of docs/benchmark.md."""
+"""Times voxray on a GPU beside its peers, checks its accuracy, and prints the tables of docs/benchmark.md."""
 
 import argparse
 import re
@@ -11,7 +11,6 @@ import files
 import operations
 import voxray as vx
 from rows import AWKWARD, HEADLINE
-from timing import TOLERANCE
 
 
 def main() -> int:
@@ -27,10 +26,10 @@ def main() -> int:
     for table in (HEADLINE, AWKWARD):
         if rows := [row for row in table if re.search(arguments.pattern, row.name)]:
             accurate = operations.run(rows, peers) and accurate
-    command.run(arguments.pattern, "ASTRA" in peers)
-    accurate = files.run(arguments.pattern) and accurate
+    for part in (command, files):
+        accurate = part.run(arguments.pattern, arguments.alone) and accurate
     if not accurate:
-        print(f"An error is above {TOLERANCE}.", file=sys.stderr)
+        print("An error or a difference is above its tolerance.", file=sys.stderr)
     return 0 if accurate else 1
 
 

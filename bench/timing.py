@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 TOLERANCE = 2e-5  # Relative L2.
+BRIEF = 0.3  # The patience with the many rows about files, in seconds.
 
 
 def median_ms(run: Callable[[], object], before: Callable[[], object] = lambda: None, patience: float = 2) -> float:

@@ -1,13 +1,15 @@
 """LEAP's side of each row. Its matched pair uses separable footprints; `backproject` and `fbp` are voxel-driven."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
+from leap_filter_sequence import TV, filterSequence
 from leapctype import tomographicModels
 
-from rows import ITERATIONS, SUBSETS, Row, Workload
+from rows import ITERATIONS, SOLVERS, SUBSETS, Row, Workload
 
 
 def _model(work: Workload, slices: int, rows: int) -> Any:
@@ -36,20 +38,32 @@ def _model(work: Workload, slices: int, rows: int) -> Any:
     return model
 
 
+def _solver(model: Any, method: str) -> Callable[[Any, Any], Any]:
+    """Least squares are left unbounded, as voxray's are: a bound costs LEAP a third projection in each iteration."""
+    if method in ("sart", "mlem"):
+        return partial(model.SART if method == "sart" else model.OSEM, numIter=ITERATIONS, numSubsets=SUBSETS)
+    if method == "sirt":
+        return partial(model.SIRT, numIter=ITERATIONS)
+    filters = None
+    if method == "tv":
+        model.set_numTVneighbors(6)
+        filters = filterSequence(1.0)
+        filters.append(TV(model, delta=1e-4, p=1.0))
+    return partial(model.RLS, numIter=ITERATIONS, filters=filters, nonnegativityConstraint=False)
+
+
 def prepare(row: Row, data: Any, out: Any) -> Callable[[], object] | None:
-    if row.operation not in ("backproject", "fbp", "project", "adjoint", "gradient", "sart", "mlem"):
+    if row.operation == "interpolated":
         return None
     work = row.workload
     volume, views = (data, out) if row.is_forward else (out, data)
     volume, views = volume.reshape(-1, *work.volume[-2:]), views.reshape(work.views, -1, work.detector[-1])
     model = _model(work, volume.shape[0], views.shape[1])
-    model.set_projector("VD" if row.operation in ("backproject", "fbp") else "SF")
-    if row.operation in ("sart", "mlem"):
-        solver = model.SART if row.operation == "sart" else model.OSEM
+    model.set_projector("VD" if row.operation in ("backproject", "fbp", "sirt") else "SF")
+    if row.operation in SOLVERS:
+        solve, start = _solver(model, row.operation), torch.ones if row.operation == "mlem" else torch.zeros
         # Its solvers are fastest on tensors that lie on the GPU.
-        return lambda: solver(
-            torch.from_numpy(views).cuda(), torch.ones(volume.shape, device="cuda"), ITERATIONS, SUBSETS
-        ).cpu()
+        return lambda: solve(torch.from_numpy(views).cuda(), start(volume.shape, device="cuda")).cpu()
     call = {"fbp": model.FBP, "project": model.project, "gradient": model.FBP_adjoint}.get(
         row.operation, model.backproject
     )

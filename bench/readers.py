@@ -1,0 +1,120 @@
+"""The rows that read a scan: from counts in files to line integrals in host memory."""
+
+import shutil
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import tifffile
+from PIL import Image
+
+import voxray as vx
+from contest import Contest, Peer, Run
+from plain_files import each, line_integrals, write_hdf5
+from scan import SETTINGS, WHITE_LEVEL, WORK
+from timing import BRIEF, empty, median_ms
+
+DISTINCT = 16  # Views in a folder of images; the others repeat them.
+
+
+@dataclass
+class Reader:
+    """`store` writes the counts at a path. `open` gives what Python then takes each view from, by its index."""
+
+    library: str
+    name: str
+    store: Callable[[Path, Any], object]
+    open: Callable[[Path], Callable[[int], Any]]
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+def _file_for_each_view(
+    library: str, ending: str, write: Callable[..., object], read: Callable[..., Any], **settings: Any
+) -> Reader:
+    def store(folder: Path, counts: Any) -> None:
+        folder.mkdir()
+        files = [folder / f"{view:04}{ending}" for view in range(len(counts))]
+        # To compress every view would take longer than all the timing.
+        each(lambda view: write(files[view], counts[view]), range(DISTINCT))
+        each(lambda view: shutil.copyfile(files[view % DISTINCT], files[view]), range(DISTINCT, len(files)))
+
+    return Reader(library, "views", store, lambda folder: lambda view: read(folder / f"{view:04}{ending}"), settings)
+
+
+def _pillow(**options: Any) -> Callable[[Path, Any], None]:
+    return lambda file, image: Image.fromarray(image).save(file, **options)
+
+
+def _gzip_hdf5(axis: int, file: Path, counts: Any) -> None:
+    """A chunk for each index along `axis`. h5py itself would compress on one thread."""
+    chunk = [1 if n == axis else size for n, size in enumerate(counts.shape)]
+    with h5py.File(file, "w") as opened:
+        data = opened.create_dataset("volume", counts.shape, counts.dtype, chunks=tuple(chunk), compression="gzip")
+
+        def write(index: int) -> None:
+            corner = [index if n == axis else 0 for n in range(3)]
+            data.id.write_direct_chunk(corner, zlib.compress(counts.take(index, axis), 1))
+
+        each(write, range(counts.shape[axis]))
+
+
+def _whole_hdf5(file: Path) -> Callable[[int], Any]:
+    with h5py.File(file) as opened:
+        return opened["volume"][()].__getitem__
+
+
+READERS = {
+    "TIFFs": _file_for_each_view("tifffile", ".tif", tifffile.imwrite, tifffile.imread),
+    "Deflate TIFFs": _file_for_each_view(
+        "tifffile", ".tif", partial(tifffile.imwrite, compression="zlib", predictor=True, maxworkers=1), tifffile.imread
+    ),
+    "LZW TIFFs": _file_for_each_view("Pillow", ".tif", _pillow(compression="tiff_lzw"), Image.open),
+    "multi-page TIFF": Reader(
+        "tifffile", "scan.tif", tifffile.imwrite, lambda file: tifffile.memmap(file, mode="r").__getitem__
+    ),
+    "PNGs": _file_for_each_view("Pillow", ".png", _pillow(compress_level=1), Image.open),
+    "raw files": _file_for_each_view(
+        "NumPy",
+        ".raw",
+        lambda file, image: image.tofile(file),
+        lambda file: np.fromfile(file, np.uint16).reshape(WORK.detector),
+        raw_shape=WORK.detector,
+    ),
+    ".npy": Reader("NumPy", "scan.npy", np.save, lambda file: np.load(file, mmap_mode="r").__getitem__),
+    "HDF5": Reader("h5py", "scan.h5", write_hdf5, _whole_hdf5),
+    "gzip HDF5": Reader("h5py", "scan.h5", partial(_gzip_hdf5, 0), _whole_hdf5),
+    "gzip HDF5 by sinogram": Reader("h5py", "scan.h5", partial(_gzip_hdf5, 1), _whole_hdf5),
+}
+
+
+def logarithm(counts: Any, out: Any = None) -> Any:
+    return line_integrals(counts, WHITE_LEVEL, out)
+
+
+def view_by_view(view_at: Callable[[int], Any], correct: Callable[..., Any]) -> Any:
+    views = np.empty((WORK.views, *correct(np.asarray(view_at(0))).shape), np.float32)
+    each(lambda n: correct(np.asarray(view_at(n)), views[n]), range(WORK.views))
+    return views
+
+
+def time_loading(load: Callable[[], Any]) -> Run:
+    last = []  # Copies of the last view, so that each run gives its memory back.
+    return Run(median_ms(lambda: last.append(load()[-1].copy()), patience=BRIEF), last[-1])
+
+
+def load_in_voxray(path: Path, settings: dict[str, Any]) -> Run:
+    return time_loading(lambda: vx.load(path, **SETTINGS | settings).line_integrals)
+
+
+def contest(name: str, scan: Path) -> Contest:
+    reader = READERS[name]
+    path = scan / "scratch" / reader.name
+    empty(path.parent)
+    reader.store(path, np.load(scan / "counts.npy", mmap_mode="r"))
+    peer = Peer(reader.library, partial(time_loading, lambda: view_by_view(reader.open(path), logarithm)))
+    return Contest(partial(load_in_voxray, path, reader.settings), [peer])

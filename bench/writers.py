@@ -1,0 +1,37 @@
+"""The rows that write a volume. Both sides reconstruct it with voxray, so only the writing differs."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import plain_files
+import voxray as vx
+from contest import ALIKE, Contest, Peer, Run
+from scan import SETTINGS
+from timing import BRIEF, TOLERANCE, empty, median_ms
+
+ROUNDED = 1e-3  # The tolerance where a few voxels may round the other way.
+LIBRARIES = {"/": "tifffile", ".tif": "tifffile", ".h5": "h5py", ".zarr": "TensorStore", ".nii": "NiBabel"}
+
+# The output's ending, its settings, and how far the two sides may differ.
+WRITERS: dict[str, tuple[str, dict[str, str], float]] = {
+    **{"TIFF slices" if ending == "/" else ending: (ending, {}, TOLERANCE) for ending in plain_files.WRITERS},
+    **{
+        f"{dtype} slices": ("/", {"dtype": dtype}, ROUNDED)
+        for dtype in ("float16", "uint8", "uint16", "int16", "uint32", "float64")
+    },
+    "uint16 slices, window in 1/mm": ("/", {"dtype": "uint16", "window": "0:0.01"}, ROUNDED),
+    "uint16 slices, percentiles": ("/", {"dtype": "uint16", "window": "0.2%:99.8%"}, ALIKE),
+}
+
+
+def contest(name: str, scan: Path) -> Contest:
+    ending, settings, tolerance = WRITERS[name]
+    output, reconstruct = f"{scan}/scratch/v{ending}", partial(vx.reconstruct, scan / "counts.npy", **SETTINGS)
+
+    def time(write: Callable[[], object]) -> Run:
+        return Run(median_ms(write, partial(empty, scan / "scratch"), BRIEF), plain_files.middle_slice(Path(output)))
+
+    theirs = partial(time, lambda: plain_files.write(output, reconstruct(), **settings))
+    peer = Peer(LIBRARIES.get(ending, "NumPy"), theirs, tolerance)
+    return Contest(partial(time, lambda: reconstruct(output, **settings)), [peer])
