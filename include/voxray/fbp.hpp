@@ -23,21 +23,30 @@ enum class Padding {
 /// What back-projection reads off the detector.
 enum class Border { zero, edge, wrap };
 
+/// The type of the arithmetic, and that of the sums over views. The output is converted from the sums.
+enum class Precision {
+  automatic,  ///< float64 for an output of that type, and otherwise float32.
+  float32,
+  mixed,  ///< Bursts of up to 32 views are filtered and summed in float, and the bursts are added in double.
+  float64
+};
+
 struct FbpOptions {
   Filter filter = Filter::ram_lak;
   double cutoff = 1;  ///< Where the window ends, as a fraction of the Nyquist frequency.
   Padding padding = Padding::smooth;
   Border border = Border::zero;
+  Precision precision = Precision::automatic;
 
   friend bool operator==(const FbpOptions&, const FbpOptions&) = default;
 };
 
 struct BackprojectOptions {
   Border border = Border::zero;
+  Precision precision = Precision::automatic;
 };
 
-// Arrays may have any type and strides, and lie on the host or on one GPU. The work is done in double when `volume`
-// is float64, and otherwise in float.
+// Arrays may have any type and strides, and lie on the host or on one GPU.
 
 /// Filtered back-projection (FDK for cone beam) of line integrals, in 1/mm. The weights follow from the geometry.
 /// Values that are not finite are replaced from their neighbours.

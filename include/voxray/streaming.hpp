@@ -12,9 +12,9 @@ namespace voxray {
 /// on the host or on that device; they must be ready, and are done with on return.
 class StreamingReconstructor {
  public:
-  /// `dtype` is the type of the work: float32 or float64.
+  /// There is no output to follow yet, so the automatic precision is float32.
   StreamingReconstructor(const Geometry& geometry, const Grid& grid, const FbpOptions& options = {},
-                         const Execution& execution = {}, DType dtype = DType::float32);
+                         const Execution& execution = {});
 
   const Geometry& geometry() const;
   const Grid& grid() const;

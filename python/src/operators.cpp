@@ -63,15 +63,22 @@ void bind_fbp_options(nb::module_& module) {
       .value("zero", Border::zero)
       .value("edge", Border::edge)
       .value("wrap", Border::wrap);
+  nb::enum_<Precision>(module, "Precision")
+      .value("auto", Precision::automatic)
+      .value("float32", Precision::float32)
+      .value("mixed", Precision::mixed)
+      .value("float64", Precision::float64);
   nb::class_<FbpOptions>(module, "FbpOptions")
       .def(nb::init<>())
       .def_rw("filter", &FbpOptions::filter)
       .def_rw("cutoff", &FbpOptions::cutoff)
       .def_rw("padding", &FbpOptions::padding)
-      .def_rw("border", &FbpOptions::border);
+      .def_rw("border", &FbpOptions::border)
+      .def_rw("precision", &FbpOptions::precision);
   nb::class_<BackprojectOptions>(module, "BackprojectOptions")
       .def(nb::init<>())
-      .def_rw("border", &BackprojectOptions::border);
+      .def_rw("border", &BackprojectOptions::border)
+      .def_rw("precision", &BackprojectOptions::precision);
 }
 
 void bind_projector(nb::module_& module) {

@@ -7,10 +7,9 @@ namespace {
 
 using Reconstructor = StreamingReconstructor;
 
-Reconstructor start(const Geometry& geometry, const Grid& grid, const FbpOptions& options, const Execution& limits,
-                    DType dtype) {
-  return run_released(
-      limits, [&](const Execution& execution) { return Reconstructor(geometry, grid, options, execution, dtype); });
+Reconstructor start(const Geometry& geometry, const Grid& grid, const FbpOptions& options, const Execution& limits) {
+  return run_released(limits,
+                      [&](const Execution& execution) { return Reconstructor(geometry, grid, options, execution); });
 }
 
 void push(Reconstructor& reconstructor, const Tensor& views, std::optional<Index> first_view) {
@@ -30,7 +29,7 @@ void read_into(Reconstructor& reconstructor, const Tensor& out) {
 
 void bind_streaming(nb::module_& module) {
   nb::class_<Reconstructor>(module, "StreamingReconstructor")
-      .def_static("start", start, "geometry"_a, "grid"_a, "options"_a, "execution"_a, "dtype"_a)
+      .def_static("start", start, "geometry"_a, "grid"_a, "options"_a, "execution"_a)
       .def("push", push, "views"_a, "first_view"_a)
       .def("received", &Reconstructor::received, nb::call_guard<WithoutGil>())
       .def("read", read_into<&Reconstructor::read>, "out"_a)

@@ -597,6 +597,15 @@ class Border(enum.Enum):
 
     wrap = 2
 
+class Precision(enum.Enum):
+    auto = 0
+
+    float32 = 1
+
+    mixed = 2
+
+    float64 = 3
+
 class FbpOptions:
     def __init__(self) -> None: ...
 
@@ -624,6 +633,12 @@ class FbpOptions:
     @border.setter
     def border(self, arg: Border, /) -> None: ...
 
+    @property
+    def precision(self) -> Precision: ...
+
+    @precision.setter
+    def precision(self, arg: Precision, /) -> None: ...
+
 class BackprojectOptions:
     def __init__(self) -> None: ...
 
@@ -632,6 +647,12 @@ class BackprojectOptions:
 
     @border.setter
     def border(self, arg: Border, /) -> None: ...
+
+    @property
+    def precision(self) -> Precision: ...
+
+    @precision.setter
+    def precision(self, arg: Precision, /) -> None: ...
 
 class Model(enum.Enum):
     joseph = 0
@@ -700,7 +721,7 @@ class Batched:
 
 class StreamingReconstructor:
     @staticmethod
-    def start(geometry: Geometry, grid: Grid, options: FbpOptions, execution: Execution, dtype: DType) -> StreamingReconstructor: ...
+    def start(geometry: Geometry, grid: Grid, options: FbpOptions, execution: Execution) -> StreamingReconstructor: ...
 
     def push(self, views: Annotated[NDArray, dict(writable=False)], first_view: int | None) -> None: ...
 

@@ -13,6 +13,7 @@ from ._linear import LinearMap, projections_shape
 Filter = Literal["ram-lak", "shepp-logan", "cosine", "hamming", "hann"]
 Padding = Literal["smooth", "zero", "fixed"]
 Border = Literal["zero", "edge", "wrap"]
+Precision = Literal["auto", "float32", "mixed", "float64"]
 
 
 def fbp(
@@ -24,6 +25,7 @@ def fbp(
     cutoff: float = 1.0,
     padding: Padding = "smooth",
     border: Border = "zero",
+    precision: Precision = "auto",
     out: Array | None = None,
     device: DeviceChoice = None,
     memory: Memory = None,
@@ -41,6 +43,8 @@ def fbp(
             by following each row's slope. "fixed" fades every row out alike, and is linear in the data. Gradients are
             those of "fixed", which makes them exact for "smooth" too unless the object overfills the detector.
         border: What back-projection reads off the detector.
+        precision: The type of the work, whatever that of the result. "mixed" filters and sums bursts of up to 32 views
+            in float32, and adds the bursts in float64. "auto" is the result's type.
         out: An array to hold the result.
         device: "auto", "cpu", "cuda:1" or a list of them. An array on a GPU is worked on there.
         memory: A cap on the host's working memory, in bytes or as text such as "8GB".
@@ -53,7 +57,9 @@ def fbp(
     _, data = _arrays.take("line_integrals", line_integrals)
     grid = grid_for(data, geometry) if grid is None else grid
     shape = projections_shape(geometry, grid)
-    options = configure(_core.FbpOptions(), filter=filter, cutoff=cutoff, padding=padding, border=border)
+    options = configure(
+        _core.FbpOptions(), filter=filter, cutoff=cutoff, padding=padding, border=border, precision=precision
+    )
     native = _core.Batched.fbp(geometry._native, grid._native, options)
     limits = execution(device, memory, device_memory)
     return LinearMap(native, limits, True, "line_integrals", shape, grid.shape)(data, out)
@@ -65,6 +71,7 @@ def backproject(
     grid: Grid | None = None,
     *,
     border: Border = "zero",
+    precision: Precision = "auto",
     out: Array | None = None,
     device: DeviceChoice = None,
     memory: Memory = None,
@@ -77,7 +84,7 @@ def backproject(
     _, data = _arrays.take("filtered", filtered)
     grid = grid_for(data, geometry) if grid is None else grid
     shape = projections_shape(geometry, grid)
-    options = configure(_core.BackprojectOptions(), border=border)
+    options = configure(_core.BackprojectOptions(), border=border, precision=precision)
     native = _core.Batched.backproject(geometry._native, grid._native, options)
     limits = execution(device, memory, device_memory)
     return LinearMap(native, limits, True, "filtered", shape, grid.shape)(data, out)

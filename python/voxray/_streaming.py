@@ -10,7 +10,7 @@ from . import _arrays, _core
 from ._arrays import Array
 from ._checks import configure, real_type
 from ._execution import DeviceChoice, execution
-from ._fbp import Border, Filter, Padding
+from ._fbp import Border, Filter, Padding, Precision
 from ._geometry import Geometry
 from ._grid import Grid, default_grid
 from ._linear import projections_shape
@@ -19,7 +19,7 @@ from ._linear import projections_shape
 class StreamingReconstructor:
     """Filtered back-projection of views as they arrive. The volume stays on one device, and any thread may call.
 
-    `dtype` is that of the work and the result: float32 or float64. The other arguments are those of `fbp`.
+    `dtype` is that of the result: float32 or float64. The other arguments are those of `fbp`.
     """
 
     def __init__(
@@ -31,6 +31,7 @@ class StreamingReconstructor:
         cutoff: float = 1.0,
         padding: Padding = "smooth",
         border: Border = "zero",
+        precision: Precision = "auto",
         dtype: DTypeLike = np.float32,
         device: DeviceChoice = None,
     ) -> None:
@@ -38,9 +39,12 @@ class StreamingReconstructor:
         self.grid = default_grid(geometry) if grid is None else grid
         self._view_shape = projections_shape(geometry, self.grid)[1:]
         self._dtype = real_type(dtype)
-        options = configure(_core.FbpOptions(), filter=filter, cutoff=cutoff, padding=padding, border=border)
+        work = self._dtype.name if precision == "auto" else precision
+        options = configure(
+            _core.FbpOptions(), filter=filter, cutoff=cutoff, padding=padding, border=border, precision=work
+        )
         self._native = _core.StreamingReconstructor.start(
-            geometry._native, self.grid._native, options, execution(device), self._dtype
+            geometry._native, self.grid._native, options, execution(device)
         )
 
     def push(self, line_integrals: Array, view: int | None = None) -> None:

@@ -45,7 +45,7 @@ def sweep(
         parameter: Such as "axis_column", "axis_roll", "cutoff", "z", or one of UFO's seventeen.
         values: The numbers to try; for a scan on disk, also "START:STOP:STEP".
         settings: For a scan on disk, the arguments of `reconstruct`. For an array, `filter`, `cutoff`, `padding`,
-            `border` and `device`, as for `fbp`.
+            `border`, `precision` and `device`, as for `fbp`.
     """
     instance("parameter", parameter, str)
     if _jobs.is_path(scan):

@@ -80,7 +80,7 @@ void report_work(const Scan& scan, Context& context) {
   const ViewStream views = correct(stored, plain, context.execution).line_integrals;
   if (choices.is("method", "fbp"))
     return report_plan(fbp_plan(choices, scan.track, views, 1, context.execution), context.facts);
-  const Index bytes = (count(views.shape()) + count(grid_of(choices).shape())) * size_of(working_dtype(choices));
+  const Index bytes = (count(views.shape()) + count(grid_of(choices).shape())) * size_of(reals_of(choices).sums);
   context.facts.line("memory",
                      describe_bytes(bytes) + " on the host, and the solver's copies of the scan and the volume");
 }

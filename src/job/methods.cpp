@@ -97,7 +97,7 @@ Plan fbp_plan(const Choices& choices, const Track& track, ViewStream views, Inde
               const Schedule& schedule) {
   const FbpPlan plan = plan_fbp(geometry_of(choices, track), grid_of(choices), fbp_options(choices));
   views.stages.insert(views.stages.end(), plan.stages.begin(), plan.stages.end());
-  return plan_backprojection(views, plan.scene, working_dtype(choices), alignment, execution, schedule);
+  return plan_backprojection(views, plan.scene, reals_of(choices), alignment, execution, schedule);
 }
 
 void backproject_missing(const Scan& scan, const ViewStream& views, const std::vector<Range>& missing, Sink& volume,
@@ -125,7 +125,7 @@ void find_solver_files(Scan& scan) {
 
 std::vector<double> solve_into(Scan& scan, const ViewStream& views, Sink& volume, Context& context) {
   const Choices& choices = scan.choices;
-  const DType dtype = working_dtype(choices);
+  const DType dtype = reals_of(choices).sums;
   // Rays cross the slices between those that are wanted, so the solver needs those too.
   const std::vector<Index> slices = chosen_indices(choices, "slices", whole_grid(choices).shape()[0]);
   const Grid grid = whole_grid(choices).part(0, {slices.front(), slices.back() + 1});

@@ -45,10 +45,12 @@ CorrectionOptions correction_options(const Scan& scan, const Choices& choices) {
 
 FbpOptions fbp_options(const Choices& choices) {
   return {choices.as<Filter>("filter"), *choices.number("cutoff"), choices.as<Padding>("padding"),
-          choices.as<Border>("border")};
+          choices.as<Border>("border"), choices.as<Precision>("precision")};
 }
 
 DType working_dtype(const Choices& choices) { return choices.is("dtype", "float64") ? DType::float64 : DType::float32; }
+
+Reals reals_of(const Choices& choices) { return reals_of(choices.as<Precision>("precision"), working_dtype(choices)); }
 
 void start_reading(Scan& scan, const Context& context) {
   if (scan.choices.has("views") || scan.choices.has("crop") || scan.choices.has("slices")) return;

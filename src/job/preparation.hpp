@@ -13,6 +13,8 @@ FbpOptions fbp_options(const Choices& choices);
 
 /// float64 for an output of that type, and otherwise float32.
 DType working_dtype(const Choices& choices);
+/// What a reconstruction computes in. A solver has one type, which is that of the sums.
+Reals reals_of(const Choices& choices);
 
 /// Starts to read the images into memory, if the job needs most of their rows and they fit.
 void start_reading(Scan& scan, const Context& context);

@@ -127,6 +127,8 @@ Table method_settings() {
       {"padding", "smooth|zero|fixed", form::word, "smooth",
        "Smooth leaves no bright rim when the object overfills the view"},
       {"border", "zero|edge|wrap", form::word, "zero", "What back-projection reads beyond the detector"},
+      {"precision", "auto|float32|mixed|float64", form::word, "auto",
+       "Of the work; mixed is float32 with float64 sums, and auto follows dtype"},
   };
 }
 
@@ -172,8 +174,8 @@ Table making_settings() {
 
 Table output_settings() {
   return {
-      {"dtype", "float32|float64|float16|uint8|uint16|int16|uint32", form::word, "float32",
-       "The output's type; float64 also computes in double", for_reading | for_project},
+      {"dtype", "float32|float64|float16|uint8|uint16|int16|uint32", form::word, "float32", "The output's type",
+       for_reading | for_project},
       {"window", "LOW:HIGH", form::window, "",
        "What an integer type spans, in 1/mm or percentiles (0.2%:99.8%); the true range by default"},
       {"slice_order", "ascending|descending", form::word, "ascending", "Descending stores the last slice first"},

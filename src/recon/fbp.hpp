@@ -24,7 +24,9 @@ struct FbpPlan {
 FbpPlan plan_fbp(const Geometry& geometry, const Grid& grid, const FbpOptions& options, bool count_repairs = false,
                  Index stack = 1);
 
-/// `plan_fbp` and `run_backprojection`, working in `dtype`. The monitor gets the warnings of `weighting`.
+Reals reals_of(Precision precision, DType output);
+
+/// `plan_fbp` and `run_backprojection`, for an output of type `dtype`. The monitor gets the warnings of `weighting`.
 RunReport run_fbp(const ViewStream& line_integrals, const Geometry& geometry, const Grid& grid,
                   const FbpOptions& options, DType dtype, Sink& volume, const Execution& execution,
                   const Schedule& schedule = {});

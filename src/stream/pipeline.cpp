@@ -44,9 +44,9 @@ class Dispatcher {
 
 /// A job, and the devices that do it.
 struct Crew {
-  Crew(const Source& source, Stages stages, const Stack& output, DType dtype, const Execution& execution,
+  Crew(const Source& source, Stages stages, const Stack& output, Reals reals, const Execution& execution,
        const Schedule& schedule, Sampling sampling = {})
-      : work{stack_of(source), std::move(stages), output, dtype, schedule.processes, schedule.slab, sampling},
+      : work{stack_of(source), std::move(stages), output, reals, schedule.processes, schedule.slab, sampling},
         devices(schedule.devices),
         reserved(source.memory()) {
     const std::array places{work.input.array.value_or(Place{}), output.array.value_or(Place{})};
@@ -56,7 +56,7 @@ struct Crew {
 
   Budget budget(const Execution& execution) const {
     return budget_of(execution, devices, reserved,
-                     (count(work.input.shape) + count(work.output.shape)) * size_of(work.dtype));
+                     (count(work.input.shape) + count(work.output.shape)) * size_of(work.reals.sums));
   }
 
   /// Calls `body` for each device: for the first on this thread, which alone may call the monitor.
@@ -102,7 +102,8 @@ double share(Range part, Range whole) { return static_cast<double>(part.size()) 
 class HeldRows {
  public:
   HeldRows(Worker& worker, const Scene& scene) : worker_(worker), all_(worker.plan.held_rows) {
-    if (!all_.empty()) memory_ = worker.queue->allocate({scene.views(), all_.size(), scene.columns}, worker.work.dtype);
+    if (!all_.empty())
+      memory_ = worker.queue->allocate({scene.views(), all_.size(), scene.columns}, worker.work.reals.arithmetic);
   }
 
   /// What to bring in, so as to have `rows` of every view.
@@ -142,8 +143,8 @@ void backproject_slab(Worker& worker, Feed& feed, HeldRows& held, const Scene& s
   }
   std::unique_ptr<Backprojection> kernel;
   const auto plan = [&] {
-    kernel = worker.queue->backprojection(part_of(scene, slices, rows), sampling, slab.dtype, worker.plan.block,
-                                          worker.plan.scratch);
+    kernel = plan_summing(*worker.queue, part_of(scene, slices, rows), sampling, worker.work.reals, slab.shape,
+                          worker.plan.block, worker.plan.scratch);
   };
   const auto add = [&](Range some, ConstArrayView block) {
     kernel->run(*worker.queue, held.complete(some, block), some, slab,
@@ -204,16 +205,16 @@ Shape ViewStream::shape() const {
   return {source->shape()[0], rows, columns};
 }
 
-Plan plan_backprojection(const ViewStream& views, const Scene& scene, DType dtype, Index alignment,
+Plan plan_backprojection(const ViewStream& views, const Scene& scene, Reals reals, Index alignment,
                          const Execution& execution, const Schedule& schedule) {
-  const Stack output{.shape = scene.volume, .dtype = dtype, .alignment = std::min(alignment, scene.volume[0])};
-  const Crew crew(*views.source, views.stages, output, dtype, execution, schedule);
+  const Stack output{.shape = scene.volume, .dtype = reals.sums, .alignment = std::min(alignment, scene.volume[0])};
+  const Crew crew(*views.source, views.stages, output, reals, execution, schedule);
   return cut_backprojection(crew.work, scene, crew.budget(execution));
 }
 
-RunReport run_backprojection(const ViewStream& views, const Scene& scene, Sampling sampling, DType dtype, Sink& volume,
+RunReport run_backprojection(const ViewStream& views, const Scene& scene, Sampling sampling, Reals reals, Sink& volume,
                              const Execution& execution, const Schedule& schedule) {
-  const Crew crew(*views.source, views.stages, stack_of(volume, scene.volume, dtype), dtype, execution, schedule,
+  const Crew crew(*views.source, views.stages, stack_of(volume, scene.volume, reals.sums), reals, execution, schedule,
                   sampling);
   const Plan plan = cut_backprojection(crew.work, scene, crew.budget(execution));
   const auto source = as_planned(*views.source, plan);

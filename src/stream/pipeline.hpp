@@ -47,11 +47,11 @@ struct RunReport {
 };
 
 /// What `run_backprojection` would do, with a sink that is not in memory and has this alignment. It reads nothing.
-Plan plan_backprojection(const ViewStream& views, const Scene& scene, DType dtype, Index alignment,
+Plan plan_backprojection(const ViewStream& views, const Scene& scene, Reals reals, Index alignment,
                          const Execution& execution, const Schedule& schedule = {});
 
-/// Back-projects `views` into `volume`, working in `dtype`. `scene` is that of the whole grid and the stages' output.
-RunReport run_backprojection(const ViewStream& views, const Scene& scene, Sampling sampling, DType dtype, Sink& volume,
+/// Back-projects `views` into `volume`. `scene` is that of the whole grid and the stages' output.
+RunReport run_backprojection(const ViewStream& views, const Scene& scene, Sampling sampling, Reals reals, Sink& volume,
                              const Execution& execution, const Schedule& schedule = {});
 
 /// Projects `volume` into `views`, working in `dtype`.

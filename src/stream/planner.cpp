@@ -51,7 +51,7 @@ class Search {
     for (const auto& worker : budget.workers) room_ = std::min(room_, worker.memory);
   }
 
-  Pace pace() const { return pace_at(fastest_, budget_.threads, slowness_of(work_.sampling, work_.dtype)); }
+  Pace pace() const { return pace_at(fastest_, budget_.threads, slowness_of(work_.sampling, work_.reals.arithmetic)); }
   bool is_one_gpu() const { return sharers() == 1 && !fastest_.is_host(); }
   bool found() const { return best_seconds_ < HUGE_VAL; }
 
@@ -87,22 +87,23 @@ class Search {
     Index bytes = inlets * block * plan.rows * work_.input.row_bytes();
     for (std::size_t i = 0; i < stages.size(); ++i) {
       const Index images = i + 1 == stages.size() ? block : plan.batch;
-      bytes += images * bands[i + 1].size() * stages[i]->output_shape()[1] * size_of(work_.dtype) +
-               stages[i]->memory(bands[i + 1], plan.batch, work_.dtype);
+      bytes += images * bands[i + 1].size() * stages[i]->output_shape()[1] * size_of(work_.reals.arithmetic) +
+               stages[i]->memory(bands[i + 1], plan.batch, work_.reals.arithmetic);
     }
     return bytes;
   }
 
-  /// What an Outlet holds for parts of so many images.
-  Index outlet_bytes(Place place, const Plan& plan, Index images) const {
-    if (work_.output.usable_at(place, work_.dtype)) return 0;
-    return plan.buffers * images * work_.output.shape[1] * work_.output.shape[2] * size_of(work_.dtype);
+  /// What it takes to make parts of so many images: an Outlet's buffers, and the sums of a burst.
+  Index output_bytes(Place place, const Plan& plan, Index images) const {
+    const Index buffers = work_.output.usable_at(place, work_.reals.sums) ? 0 : plan.buffers;
+    return images * work_.output.shape[1] * work_.output.shape[2] *
+           (buffers * size_of(work_.reals.sums) + work_.reals.burst_bytes());
   }
 
   /// Whether a part of the output with so many images is more than some worker can hold.
   bool too_large(Index images) const {
     return std::ranges::any_of(budget_.workers, [&](const Budget::Worker& worker) {
-      return outlet_bytes(worker.place, {}, images) >
+      return output_bytes(worker.place, {}, images) >
              (worker.place.is_host() ? std::min(worker.memory, budget_.host) : worker.memory);
     });
   }
@@ -144,7 +145,7 @@ class Search {
     seconds += per_part * (sharers() > 1 ? 0.5 : work_.output.in_memory ? 0 : 0.05);
     double overrun = 1;
     for (const auto& worker : budget_.workers) {
-      const Pace pace = pace_at(worker.place, budget_.threads, slowness_of(work_.sampling, work_.dtype));
+      const Pace pace = pace_at(worker.place, budget_.threads, slowness_of(work_.sampling, work_.reals.arithmetic));
       overrun = std::max(overrun, effort.updates_per_run * pace.update / pace.longest_run);
     }
     return seconds * (0.9 + 0.1 * overrun);
@@ -156,7 +157,7 @@ class Search {
     if (place.is_host() || (work_.input.array == place && work_.output.array == place)) return lanes;
     plan.slots = round_up(2 * budget_.threads + 3, slots_per_block);  // Two blocks' pieces may be under way.
     const Index share = std::max<Index>(0, budget_.host) / 8 / plan.slots / std::ssize(budget_.workers);
-    const Index row = std::max(work_.input.row_bytes(), work_.output.shape[2] * size_of(work_.dtype));
+    const Index row = std::max(work_.input.row_bytes(), work_.output.shape[2] * size_of(work_.reals.sums));
     plan.slot = static_cast<Index>(
         std::max(std::bit_floor<std::uint64_t>(std::min(share, largest_slot)), std::bit_ceil<std::uint64_t>(row)));
     return 2 * lanes + plan.slots * plan.slot;  // What is too large for a pinned buffer is gathered in another.
@@ -242,11 +243,12 @@ Bands bands_of(const Stages& stages, const Scene& scene, std::span<const Range> 
 Effort effort_of(const Search& search, const Workload& work, const Scene& scene, const Plan& plan,
                  Bands::Traffic traffic) {
   const Pace pace = search.pace();
-  const Index slice = scene.volume[1] * scene.volume[2], size = size_of(work.dtype);
+  const Index slice = scene.volume[1] * scene.volume[2], size = size_of(work.reals.arithmetic);
   const Index last = scene.volume[0] - (plan.slabs - 1) * plan.slab, runs = ceil_div(scene.views(), plan.block);
   // A view takes about twice its size when it is packed.
   const Index at_once = std::min(plan.block, plan.scratch / (2 * size * std::max<Index>(plan.rows, 1) * scene.columns));
-  const auto updates = [&](Index slices) { return real(slice) * pace.updates(slices, scene.views(), runs, at_once); };
+  const Index passes = runs * (work.reals.mixed() ? ceil_div(plan.block, views_in_burst) : 1);
+  const auto updates = [&](Index slices) { return real(slice) * pace.updates(slices, scene.views(), passes, at_once); };
   const Index staged =
       work.stages.empty() ? 0 : std::max(traffic.staged * scene.columns, traffic.stored * work.input.shape[2]);
   const double views = real(scene.views());
@@ -255,8 +257,8 @@ Effort effort_of(const Search& search, const Workload& work, const Scene& scene,
           .compute =
               (real(plan.slabs - 1) * updates(plan.slab) + updates(last)) * pace.update +
               real(staged * size) * (views * pace.stage_byte + real(plan.block) / real(plan.slabs) * pace.fresh_byte) +
-              real(plan.slabs) * (pace.plan + real(runs) * pace.run),
-          .write = real(count(scene.volume) * size) * search.byte_seconds(work.output),
+              real(plan.slabs) * (pace.plan + real(passes) * pace.run),
+          .write = real(count(scene.volume) * size_of(work.reals.sums)) * search.byte_seconds(work.output),
           .pieces = plan.slabs * runs,
           .parts = plan.slabs,
           .updates_per_run = real(plan.slab * slice) * real(plan.block)};
@@ -264,25 +266,25 @@ Effort effort_of(const Search& search, const Workload& work, const Scene& scene,
 
 bool offer_backprojections(Search& search, const Workload& work, const Scene& scene, Index slab, const Bands& bands,
                            bool keep) {
-  const Index size = size_of(work.dtype);
+  const Index size = size_of(work.reals.arithmetic);
   const Index view_bytes =
       std::max(bands.widest.size() * scene.columns, bands.most_stored * work.input.shape[2]) * size;
   const auto bytes = [&](Place place, const Plan& plan) {
-    return search.feed_bytes(place, plan, plan.block, bands.widest) + search.outlet_bytes(place, plan, slab) +
+    return search.feed_bytes(place, plan, plan.block, bands.widest) + search.output_bytes(place, plan, slab) +
            scene.views() * plan.held_rows.size() * scene.columns * size;
   };
   bool better = false;
   for (const Index block : part_sizes(scene.views(), 1, 64)) {
     if (block > most_views_in_block) continue;
-    Plan plan{
-        .slab = slab,
-        .slabs = ceil_div(scene.volume[0], slab),
-        .block = block,
-        .batch = search.batch(block, view_bytes),
-        .rows = bands.most_stored,
-        .read_once = keep || work.input.in_memory || bands.apart.stored <= bands.all_stored.size(),
-        .kept_rows = keep ? bands.all_stored : Range{},
-        .scratch = search.scratch(backprojection_scratch({block, bands.widest.size(), scene.columns}, work.dtype))};
+    Plan plan{.slab = slab,
+              .slabs = ceil_div(scene.volume[0], slab),
+              .block = block,
+              .batch = search.batch(block, view_bytes),
+              .rows = bands.most_stored,
+              .read_once = keep || work.input.in_memory || bands.apart.stored <= bands.all_stored.size(),
+              .kept_rows = keep ? bands.all_stored : Range{},
+              .scratch = search.scratch(
+                  backprojection_scratch({block, bands.widest.size(), scene.columns}, work.reals.arithmetic))};
     better |= search.offer(plan, bytes, effort_of(search, work, scene, plan, bands.apart));
     if (!search.is_one_gpu() || bands.sharing.staged == bands.apart.staged) continue;
     plan.held_rows = bands.all;
@@ -293,14 +295,14 @@ bool offer_backprojections(Search& search, const Workload& work, const Scene& sc
 
 void offer_projections(Search& search, const Workload& work, const Scene& scene, Index slab, bool keep) {
   const Pace pace = search.pace();
-  const Index slabs = ceil_div(scene.volume[0], slab), size = size_of(work.dtype);
+  const Index slabs = ceil_div(scene.volume[0], slab), size = size_of(work.reals.arithmetic);
   const Shape shape{slab, scene.volume[1], scene.volume[2]};
   const Range rows{0, shape[1]};
   // Many of the rays that a slab is asked about pass it by, the more so the thinner it is.
   const double voxels = real(count(scene.volume)) * (slabs == 1 ? 1 : 1.25 + real(pace.slice_group) / real(slab));
   const double pass = real(count(scene.volume) * size_of(work.input.dtype)) * search.byte_seconds(work.input);
   const auto bytes = [&](Place place, const Plan& plan) {
-    return search.feed_bytes(place, plan, slab, rows) + search.outlet_bytes(place, plan, plan.block);
+    return search.feed_bytes(place, plan, slab, rows) + search.output_bytes(place, plan, plan.block);
   };
   for (const Index block : search.output_sizes(32)) {
     const Index blocks = ceil_div(scene.views(), block), passes = slabs == 1 ? 1 : blocks;
@@ -319,7 +321,7 @@ void offer_projections(Search& search, const Workload& work, const Scene& scene,
                     .rows = shape[1],
                     .read_once = kept || work.input.in_memory || passes == 1,
                     .kept_rows = kept ? rows : Range{},
-                    .scratch = search.scratch(projection_scratch(shape, work.dtype))};
+                    .scratch = search.scratch(projection_scratch(shape, work.reals.arithmetic))};
     search.offer(plan, bytes, effort);
   }
 }
@@ -327,7 +329,7 @@ void offer_projections(Search& search, const Workload& work, const Scene& scene,
 }  // namespace
 
 Stages Workload::stages_at(Place place) const {
-  const bool right_type = input.dtype == dtype || (!stages.empty() && stages.front()->takes_any_type());
+  const bool right_type = input.dtype == reals.arithmetic || (!stages.empty() && stages.front()->takes_any_type());
   if (right_type && (input.dense_rows || input.array != place)) return stages;
   Stages all{conversion_stage({input.shape[1], input.shape[2]})};
   all.insert(all.end(), stages.begin(), stages.end());
@@ -380,9 +382,10 @@ Plan cut_pass(const Workload& work, Range rows, const Budget& budget) {
   Search search(work, budget);
   const Index stored = bands_through(work.stages, rows).front().size();
   const Index columns = work.stages.empty() ? work.input.shape[2] : work.stages.back()->output_shape()[1];
-  const Index image_bytes = std::max(stored * work.input.shape[2], rows.size() * columns) * size_of(work.dtype);
+  const Index image_bytes =
+      std::max(stored * work.input.shape[2], rows.size() * columns) * size_of(work.reals.arithmetic);
   const auto bytes = [&](Place place, const Plan& plan) {
-    return search.feed_bytes(place, plan, plan.block, rows) + search.outlet_bytes(place, plan, plan.block);
+    return search.feed_bytes(place, plan, plan.block, rows) + search.output_bytes(place, plan, plan.block);
   };
   const std::vector<Index> sizes = part_sizes(work.input.shape[0], work.output.alignment, 4);
   // A block of large images still has one for every reader.

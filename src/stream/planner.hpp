@@ -4,6 +4,7 @@
 
 #include "core/ranges.hpp"
 #include "stream/budget.hpp"
+#include "stream/summing.hpp"
 
 namespace voxray {
 
@@ -30,7 +31,7 @@ struct Workload {
   Stack input;
   Stages stages;
   Stack output;
-  DType dtype = DType::float32;
+  Reals reals;  ///< The stages work in the type of the arithmetic, and the output is made in that of the sums.
   Index processes = 1;
   Index slab = 0;  ///< When not zero, the slab's thickness.
   Sampling sampling;

@@ -66,8 +66,8 @@ void Feed::start_stages(const std::vector<Range>& bands) {
                                   : std::min(block_, plan.batch * std::max<Index>(1, plan.rows / bands.front().size()));
   for (std::size_t i = 0; i < stages_.size(); ++i) {
     const Shape shape{i + 1 == stages_.size() ? block_ : batch_, bands[i + 1].size(), stages_[i]->output_shape()[1]};
-    outputs_.push_back(worker_.queue->allocate(shape, worker_.work.dtype));
-    runs_.push_back(stages_[i]->start(*worker_.queue, bands[i + 1], batch_, worker_.work.dtype));
+    outputs_.push_back(worker_.queue->allocate(shape, worker_.work.reals.arithmetic));
+    runs_.push_back(stages_[i]->start(*worker_.queue, bands[i + 1], batch_, worker_.work.reals.arithmetic));
   }
 }
 
@@ -125,11 +125,11 @@ Outlet::Outlet(Worker& worker, Sink& sink, Index images, std::function<void(Rang
 
 ArrayView Outlet::open(Range images) {
   const Stack& output = worker_.work.output;
-  if (output.usable_at(worker_.place, worker_.work.dtype)) return sink_.array()->part(0, images);
+  if (output.usable_at(worker_.place, worker_.work.reals.sums)) return sink_.array()->part(0, images);
   Buffer& buffer = buffers_[turn_ % worker_.plan.buffers];
   worker_.watch.wait(buffer.writing);
   if (!buffer.memory.data)
-    buffer.memory = worker_.queue->allocate({images_, output.shape[1], output.shape[2]}, worker_.work.dtype);
+    buffer.memory = worker_.queue->allocate({images_, output.shape[1], output.shape[2]}, worker_.work.reals.sums);
   return buffer.memory.part(0, {0, images.size()});
 }
 

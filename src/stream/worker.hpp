@@ -73,7 +73,7 @@ class Outlet {
   /// Parts have up to `images` images. `written` is called, from any thread, when the sink has one.
   Outlet(Worker& worker, Sink& sink, Index images, std::function<void(Range)> written = {});
 
-  /// Where to make these images, on the device and in the working type.
+  /// Where to make these images, on the device and in the type of the sums.
   ArrayView open(Range images);
   /// The work that makes them has been queued.
   void close(Range images);

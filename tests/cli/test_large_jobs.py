@@ -71,6 +71,7 @@ def test_split_equals_whole(voxray, scan, difference, tmp_path, words, device):
     [
         (24, "-o v.npy --size 440"),
         (24, "-o v.zarr --size 440"),
+        (24, "-o v.npy --size 440 --precision mixed"),
         (24, "-o v/ --size 440 --dtype uint16 --window 1%:99%"),
         (420, "-o v.npy --size 440,16,16 --axis-column 219.5 --axis-roll 0 --rings on"),
         (420, "-o v.npy --size 420,16,16 --sinograms"),
@@ -118,6 +119,7 @@ def test_ctrl_c_keeps_the_work_for_the_same_job_only(voxray, scan, tmp_path):
     assert not (tmp_path / "v.npy").exists()
 
     voxray.refuses(*words, "--resume", "--filter", "hann", saying="changed")
+    voxray.refuses(*words, "--resume", "--precision", "mixed", saying="changed")
     shutil.copytree(tmp_path / "v.npy.partial", tmp_path / "kept")
     voxray(*words, "--resume", "--memory", "20MB")
     np.testing.assert_allclose(np.load(tmp_path / "v.npy"), voxray.volume(scan, *LONG), atol=1e-6)

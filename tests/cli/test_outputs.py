@@ -116,3 +116,22 @@ def test_a_turned_grid_gives_oblique_slices(voxray, scan, difference):
     upright = voxray.volume(scan, "--size", 24)
     turned = voxray.volume(scan, "--size", 24, "--grid-rotation", "0,0,90")
     assert difference(turned, upright.transpose(1, 0, 2)[::-1]) < 2e-5
+
+
+@pytest.mark.parametrize("method", ["fbp", "sirt"])
+def test_the_precision_is_saved_and_independent_of_the_type(voxray, scan, difference, tmp_path, method, device):
+    flags = ["--method", method, "--iterations", 2, "--slices", "16:20", "--device", device]
+    exact = voxray.volume(scan, *flags, "--dtype", "float64")
+    narrow = voxray.volume(scan, *flags, "--dtype", "float64", "--precision", "float32")
+    assert narrow.dtype == np.float64
+    np.testing.assert_array_equal(narrow, narrow.astype(np.float32))
+    assert 6e-8 < difference(narrow, exact) < 2e-5
+    rounded = voxray.volume(scan, *flags, "--precision", "float64")
+    assert rounded.dtype == np.float32
+    assert difference(rounded, exact) < 6e-8
+
+    mixed = voxray.volume(scan, *flags, "--dtype", "float64", "--precision", "mixed")
+    assert (mixed != mixed.astype(np.float32)).any()
+    assert difference(mixed, exact) < 2e-5
+    voxray("reconstruct", "scratch.voxray.toml", "-o", "again.npy", "--device", device)
+    np.testing.assert_array_equal(np.load(tmp_path / "again.npy"), mixed)

@@ -31,7 +31,7 @@ TEST_P(Streaming, EqualsBatch) {
 
 TEST_P(Streaming, TakesViewsInAnyOrderAndInDouble) {
   const Array precise = noise(geometry.shape(), 1, DType::float64), result(grid.shape(), DType::float64);
-  StreamingReconstructor stream(geometry, grid, {}, execution(), DType::float64);
+  StreamingReconstructor stream(geometry, grid, {.precision = Precision::float64}, execution());
   for (const Range some : {Range{100, 150}, {3, 4}, {0, 3}, {4, 100}}) stream.push(views.part(0, some), some.begin);
   stream.finish(result);
   EXPECT_LT(relative_error(result, reconstruct(precise, geometry, grid)), 1e-12);

@@ -90,5 +90,29 @@ def test_streamed_equals_batch(geometry, grid, device):
     assert error(reconstructor.finish(), vx.fbp(y, geometry, grid, filter="cosine")) < 2e-5
 
 
+@pytest.mark.parametrize("reconstruct", [vx.fbp, vx.backproject])
+def test_the_precision_does_not_change_the_results_type(reconstruct, device):
+    y = noise(cone().shape)
+    exact = reconstruct(y.astype(np.float64), cone(), GRID, device=device)
+    for precision, bound in [("float32", 2e-5), ("mixed", 2e-5), ("float64", 6e-8)]:
+        for dtype in (np.float32, np.float64):
+            volume = reconstruct(y.astype(dtype), cone(), GRID, precision=precision, device=device)
+            assert volume.dtype == dtype
+            assert error(volume, exact) < bound
+            assert precision == "float64" or error(volume, exact) > 6e-8
+    with pytest.raises(ValueError, match="precision must be one of 'auto', 'float32', 'mixed', 'float64'"):
+        reconstruct(y, cone(), GRID, precision="half")
+
+
+@pytest.mark.parametrize("options", [{"dtype": np.float64}, {"precision": "float64"}])
+def test_streaming_in_double(options, device):
+    y = noise(cone().shape)
+    reconstructor = vx.StreamingReconstructor(cone(), GRID, **options, device=device)
+    reconstructor.push(y)
+    volume = reconstructor.finish()
+    assert volume.dtype == options.get("dtype", np.float32)
+    assert error(volume, vx.fbp(y.astype(np.float64), cone(), GRID)) < 6e-8
+
+
 def test_the_weighting_is_named():
     assert [vx.weighting(scan).name for scan in (cone(60), cone(60)[:40])] == ["full turn", "short scan"]

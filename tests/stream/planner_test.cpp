@@ -34,6 +34,18 @@ TEST(Planner, LeavesArraysOnTheGpuWhole) {
   EXPECT_EQ(cut_projection({.input = there, .output = there}, scene, gpu(70 * gb, 100 * gb)).block, 1024);
 }
 
+TEST(Planner, CountsDoubleSumsAndTheirBurst) {
+  const Scene scene = cone_scene(1024, 1024);
+  Workload work{.input = array(scene.volume, {0}), .reals = {DType::float32, DType::float64}};
+  for (const auto& [output, bytes_per_voxel] : {std::pair{DType::float32, 12}, {DType::float64, 4}}) {
+    work.output = work.input;
+    work.output.dtype = output;
+    const Plan plan = cut_backprojection(work, scene, gpu(2 * gb, 100 * gb));
+    EXPECT_EQ(plan.device_bytes, plan.scratch + plan.slab * 1024 * 1024 * bytes_per_voxel);
+    EXPECT_LE(plan.device_bytes, 2 * gb);
+  }
+}
+
 TEST(Planner, CutsThinnerSlabsWhereChunksSpanTheViews) {
   const Geometry geometry = Geometry::parallel({.angles_deg = std::vector<double>(1024), .shape = {1024, 1024}});
   const Scene scene = make_scene(geometry, Grid({1024, 64, 64}, 1.0));

@@ -301,6 +301,13 @@ struct ContinueImages {
   }
 };
 
+struct AddInDouble {
+  Span<double> sums;
+  Span<const float> terms;
+
+  VOXRAY_HD void operator()(Index k, Index j, Index i) const { sums(k, j, i) += terms(k, j, i); }
+};
+
 template <class T, bool Resample>
 using LevellingMaps = FunctorList<MeasureEnds<T, Resample>, WeighRuns<T, Resample>, WeighAndPad<T, Resample>>;
 
@@ -308,6 +315,6 @@ template <class T>
 inline constexpr auto fbp_maps_in = FunctorList<WeighColumns<T>, PadRows<T>, ContinueImages<T>>{} +
                                     LevellingMaps<T, false>{} + LevellingMaps<T, true>{};
 
-inline constexpr auto fbp_maps = fbp_maps_in<float> + fbp_maps_in<double>;
+inline constexpr auto fbp_maps = fbp_maps_in<float> + fbp_maps_in<double> + FunctorList<AddInDouble>{};
 
 }  // namespace voxray

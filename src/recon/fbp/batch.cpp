@@ -34,8 +34,8 @@ struct Items {
 /// Offers a batch of small scans to `whole(items)`: in stacks if they are 2-D, or else as they are. False if it
 /// declines, and the scans must go through the planner.
 template <class Whole>
-bool run_whole(Batch scans, const Geometry& geometry, const Grid& grid, Batch volumes, const Execution& execution,
-               const Whole& whole) {
+bool run_whole(Batch scans, const Geometry& geometry, const Grid& grid, Batch volumes, Precision precision,
+               const Execution& execution, const Whole& whole) {
   const double updates = static_cast<double>(count(grid.shape())) * geometry.views();
   if (scans.size() < 2 || updates > most_updates) return false;
   require_projections("the projections", scans[0], geometry);
@@ -51,7 +51,8 @@ bool run_whole(Batch scans, const Geometry& geometry, const Grid& grid, Batch vo
     return whole(Items{device, {&scan, 1}, {&volume, 1}, true});
   };
   // A stack is short enough to be cancelled soon, and is halved until it fits.
-  const Pace pace = pace_at(device.place(), thread_count(), slowness_of({}, volumes[0].dtype));
+  const Pace pace =
+      pace_at(device.place(), thread_count(), slowness_of({}, reals_of(precision, volumes[0].dtype).arithmetic));
   if (rows && slices && (at_hand || !execution.stream))
     for (auto depth = static_cast<Index>(std::min<double>(pace.longest_run / pace.update / updates, scans.size()));
          depth > 1; depth /= 2)
@@ -82,41 +83,43 @@ void for_each_item(Batch in, Batch out, Queue& queue, const Execution& execution
 
 /// Whether the device has room for a chain, a dense volume and a kernel's scratch. `kernel_input` is what a stack's
 /// kernel repacks.
-bool fits(const Items& items, const Chain& chain, Index scratch, const Shape& kernel_input, DType dtype,
+bool fits(const Items& items, const Chain& chain, Index scratch, const Shape& kernel_input, Reals reals,
           const Execution& execution) {
-  const Index elements = count(items.volumes[0].shape) + (items.stacked ? 4 * count(kernel_input) : 0);
-  return chain.memory(items.scans[0].shape[0]) + elements * size_of(dtype) + scratch <=
-         memory_at(execution, items.device);
+  const Index volume = count(items.volumes[0].shape) * (size_of(reals.sums) + reals.burst_bytes());
+  const Index repacked = items.stacked ? 4 * count(kernel_input) * size_of(reals.arithmetic) : 0;
+  return chain.memory(items.scans[0].shape[0]) + volume + repacked + scratch <= memory_at(execution, items.device);
 }
 
 /// Takes each scan through the stages and back-projects it. False, with nothing done, if that does not fit.
-bool backproject_whole(const Items& items, const Stages& stages, const Scene& scene, const Execution& execution) {
-  const DType dtype = working_type(items.volumes[0].dtype);
+bool backproject_whole(const Items& items, const Stages& stages, const Scene& scene, Precision precision,
+                       const Execution& execution) {
+  const Reals reals = reals_of(precision, items.volumes[0].dtype);
+  const DType dtype = reals.arithmetic;
   const Range views{0, scene.views()};
   const auto queue = items.device.queue(execution.stream);
   Chain chain(stages, items.scans[0].shape[2], {0, items.rows(scene)}, dtype);
   const Index scratch = backprojection_scratch({views.size(), scene.rows, scene.columns}, dtype).ample;
-  if (!fits(items, chain, scratch, chain.output_shape(views.size()), dtype, execution)) return false;
+  if (!fits(items, chain, scratch, chain.output_shape(views.size()), reals, execution)) return false;
 
   chain.start(*queue, views.size());
-  const Array dense_volume = queue->allocate(items.volumes[0].shape, dtype);
-  const auto kernel = queue->backprojection(scene, {}, dtype, views.size(), scratch);
+  const Array dense_volume = queue->allocate(items.volumes[0].shape, reals.sums);
+  const auto kernel = plan_summing(*queue, scene, {}, reals, dense_volume.shape, views.size(), scratch);
   const auto run = items.stacked ? &Backprojection::run_stack : &Backprojection::run;
   const bool read_directly = stack_of(items.scans[0]).usable_at(items.device.place(), dtype);
-  const bool write_directly = stack_of(items.volumes[0]).usable_at(items.device.place(), dtype);
+  const bool write_directly = stack_of(items.volumes[0]).usable_at(items.device.place(), reals.sums);
   for_each_item(items.scans, items.volumes, *queue, execution, [&](ArrayView scan, ArrayView volume) {
     scan = scan.part(1, chain.input_rows());
     if (!read_directly) transfer(*queue, chain.input(), scan, dtype, execution);
     (*kernel.*run)(*queue, chain.run(*queue, views, read_directly ? scan : chain.input()), views,
                    write_directly ? volume : ArrayView(dense_volume), Write::replace);
-    if (!write_directly) transfer(*queue, volume, dense_volume, dtype, execution);
+    if (!write_directly) transfer(*queue, volume, dense_volume, reals.sums, execution);
   });
   return true;
 }
 
 /// The transpose of that.
 bool project_whole(const Items& items, const AdjointPlan& plan, const Execution& execution) {
-  const DType dtype = working_type(items.scans[0].dtype);
+  const DType dtype = plan.dtype_for(items.scans[0].dtype);
   const Scene& scene = plan.scene;
   const Range views{0, scene.views()};
   const auto queue = items.device.queue(execution.stream);
@@ -144,7 +147,7 @@ void adjoint_each(Batch volumes, const Geometry& geometry, const Grid& grid, Bat
   const auto whole = [&](const Items& items) {
     return (plan.takes_stacks || !items.stacked) && project_whole(items, plan, execution);
   };
-  if (run_whole(scans, geometry, grid, volumes, execution, whole)) return;
+  if (run_whole(scans, geometry, grid, volumes, options.precision, execution, whole)) return;
   for (std::size_t item = 0; item < volumes.size(); ++item)
     run_adjoint(volumes[item], geometry, grid, plan, scans[item], execution);
 }
@@ -169,13 +172,14 @@ void fbp_each(Batch line_integrals, const Geometry& geometry, const Grid& grid, 
   const auto whole = [&](const Items& items) {
     if (counting && !items.stacked) return false;  // A stage counts the repairs of one scan only.
     const FbpPlan plan = plan_fbp(geometry, grid, options, counting, items.volumes[0].shape[0]);
-    if ((items.stacked && !plan.takes_stacks) || !backproject_whole(items, plan.stages, plan.scene, execution))
+    if ((items.stacked && !plan.takes_stacks) ||
+        !backproject_whole(items, plan.stages, plan.scene, options.precision, execution))
       return false;
     if (!std::exchange(warned, true)) tell_warnings(plan.weighting, execution.monitor);
     tell_repairs(plan, execution.monitor);
     return true;
   };
-  if (run_whole(line_integrals, geometry, grid, volumes, execution, whole)) return;
+  if (run_whole(line_integrals, geometry, grid, volumes, options.precision, execution, whole)) return;
   for (std::size_t item = 0; item < volumes.size(); ++item)
     fbp(line_integrals[item], geometry, grid, volumes[item], options, execution);
 }
@@ -186,9 +190,9 @@ void backproject_each(Batch filtered, const Geometry& geometry, const Grid& grid
     if (items.stacked && options.border != Border::zero) return false;
     Scene scene = make_scene(geometry, grid);
     const Stages stages = border_stages(scene, options.border);
-    return backproject_whole(items, stages, scene, execution);
+    return backproject_whole(items, stages, scene, options.precision, execution);
   };
-  if (run_whole(filtered, geometry, grid, volumes, execution, whole)) return;
+  if (run_whole(filtered, geometry, grid, volumes, options.precision, execution, whole)) return;
   for (std::size_t item = 0; item < volumes.size(); ++item)
     backproject(filtered[item], geometry, grid, volumes[item], options, execution);
 }

@@ -6,6 +6,12 @@
 
 namespace voxray {
 
+Reals reals_of(Precision precision, DType output) {
+  if (precision == Precision::automatic) return working_type(output);
+  if (precision == Precision::mixed) return {DType::float32, DType::float64};
+  return precision == Precision::float64 ? DType::float64 : DType::float32;
+}
+
 RunReport run_fbp(const ViewStream& line_integrals, const Geometry& geometry, const Grid& grid,
                   const FbpOptions& options, DType dtype, Sink& volume, const Execution& execution,
                   const Schedule& schedule) {
@@ -13,8 +19,8 @@ RunReport run_fbp(const ViewStream& line_integrals, const Geometry& geometry, co
   // Corrections count for themselves.
   const FbpPlan plan = plan_fbp(geometry, grid, options, counts_repairs(execution) && line_integrals.stages.empty());
   tell_warnings(plan.weighting, execution.monitor);
-  const RunReport report =
-      run_backprojection(followed_by(line_integrals, plan.stages), plan.scene, {}, dtype, volume, execution, schedule);
+  const RunReport report = run_backprojection(followed_by(line_integrals, plan.stages), plan.scene, {},
+                                              reals_of(options.precision, dtype), volume, execution, schedule);
   tell_repairs(plan, execution.monitor);
   return report;
 }
@@ -24,8 +30,7 @@ void fbp(ConstArrayView line_integrals, const Geometry& geometry, const Grid& gr
   require_projections("line_integrals", line_integrals, geometry);
   require_volume("out", volume, grid);
   require_apart(volume, "line_integrals", line_integrals);
-  run_fbp({array_source(line_integrals)}, geometry, grid, options, working_type(volume.dtype), *array_sink(volume),
-          execution);
+  run_fbp({array_source(line_integrals)}, geometry, grid, options, volume.dtype, *array_sink(volume), execution);
 }
 
 void backproject(ConstArrayView filtered, const Geometry& geometry, const Grid& grid, ArrayView volume,
@@ -35,7 +40,7 @@ void backproject(ConstArrayView filtered, const Geometry& geometry, const Grid& 
   require_apart(volume, "filtered", filtered);
   Scene scene = make_scene(geometry, grid);
   const ViewStream views{array_source(filtered), border_stages(scene, options.border)};
-  run_backprojection(views, scene, {}, working_type(volume.dtype), *array_sink(volume), execution);
+  run_backprojection(views, scene, {}, reals_of(options.precision, volume.dtype), *array_sink(volume), execution);
 }
 
 }  // namespace voxray

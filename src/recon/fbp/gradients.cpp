@@ -130,10 +130,11 @@ class LevellingAdjoint final : public WholeViewStage {
   std::vector<Levelling> levellings_;
 };
 
-AdjointPlan with_border(Scene scene, Border border, Stages stages, bool rows_alike) {
-  if (const auto widening = widen(scene, border))
+template <class Options>
+AdjointPlan with_border(Scene scene, const Options& options, Stages stages, bool rows_alike) {
+  if (const auto widening = widen(scene, options.border))
     stages.insert(stages.begin(), std::make_shared<WideningAdjoint>(*widening));
-  return {std::move(scene), std::move(stages), rows_alike && border == Border::zero};
+  return {std::move(scene), std::move(stages), rows_alike && options.border == Border::zero, options.precision};
 }
 
 }  // namespace
@@ -143,11 +144,11 @@ AdjointPlan plan_adjoint(const Geometry& geometry, const Grid& grid, const FbpOp
   const FilterPlan plan = plan_filter(geometry, coverage, options);
   Stages stages{std::make_shared<FilterAdjoint>(plan)};
   if (!plan.warps.empty()) stages.push_back(std::make_shared<LevellingAdjoint>(plan, geometry, coverage));
-  return with_border(filtered_scene(plan, coverage, grid), options.border, std::move(stages), plan.treats_rows_alike());
+  return with_border(filtered_scene(plan, coverage, grid), options, std::move(stages), plan.treats_rows_alike());
 }
 
 AdjointPlan plan_adjoint(const Geometry& geometry, const Grid& grid, const BackprojectOptions& options) {
-  return with_border(make_scene(geometry, grid), options.border, {}, true);
+  return with_border(make_scene(geometry, grid), options, {}, true);
 }
 
 void run_adjoint(ConstArrayView volume, const Geometry& geometry, const Grid& grid, const AdjointPlan& plan,
@@ -156,7 +157,7 @@ void run_adjoint(ConstArrayView volume, const Geometry& geometry, const Grid& gr
   require_projections("out", projections, geometry);
   require_apart(projections, "volume", volume);
   const Scene& scene = plan.scene;
-  const DType dtype = working_type(projections.dtype);
+  const DType dtype = plan.dtype_for(projections.dtype);
   if (plan.stages.empty()) {
     run_projection(*array_source(volume), scene, {}, dtype, *array_sink(projections), execution);
     return;

@@ -1,8 +1,7 @@
 // The plans of `fbp_adjoint` and `backproject_adjoint`, which a batch shares.
 #pragma once
 
-#include "stream/stage.hpp"
-#include "voxray/fbp.hpp"
+#include "recon/fbp.hpp"
 
 namespace voxray {
 
@@ -11,6 +10,10 @@ struct AdjointPlan {
   Scene scene;
   Stages stages;
   bool takes_stacks = false;  ///< As in FbpPlan.
+  Precision precision = Precision::automatic;
+
+  /// The transpose has no sums over views, so it is all in the type of the arithmetic.
+  DType dtype_for(DType output) const { return reals_of(precision, output).arithmetic; }
 };
 
 AdjointPlan plan_adjoint(const Geometry& geometry, const Grid& grid, const FbpOptions& options);

@@ -15,24 +15,24 @@ namespace voxray {
 
 class StreamingReconstructor::State {
  public:
-  State(Geometry scan, const Grid& volume, const FbpOptions& options, Execution execution, DType dtype)
+  State(Geometry scan, const Grid& volume, const FbpOptions& options, Execution execution)
       : geometry(std::move(scan)),
         grid(volume),
         execution_(std::move(execution)),
-        dtype_(dtype),
+        reals_(reals_of(options.precision, DType::float32)),
         plan_(plan_fbp(geometry, grid, options, true)),
         queue_(open_devices(execution_).front()->queue()),
         chain_(plan_.stages, geometry.columns(), rows_reached(plan_.scene, {0, grid.shape()[0]}, {0, geometry.views()}),
-               dtype),
+               reals_.arithmetic),
         pushed_(geometry.views()) {
     execution_.stream.reset();
     tell_warnings(plan_.weighting, execution_.monitor);
     const Index burst = largest_burst();
-    volume_ = queue_->allocate(grid.shape(), dtype);
+    volume_ = queue_->allocate(grid.shape(), reals_.sums);
     fill(*queue_, volume_, 0);
     chain_.start(*queue_, burst);
-    kernel_ = queue_->backprojection(part_of(plan_.scene, {0, grid.shape()[0]}, chain_.output_rows()), {}, dtype, burst,
-                                     scratch(burst));
+    kernel_ = plan_summing(*queue_, part_of(plan_.scene, {0, grid.shape()[0]}, chain_.output_rows()), {}, reals_,
+                           grid.shape(), burst, scratch(burst));
     queue_->finish();
   }
 
@@ -61,7 +61,7 @@ class StreamingReconstructor::State {
     require_apart(volume, "the volume", volume_);
     flush();
     queue_->finish();
-    run_stages({array_source(volume_)}, {0, grid.shape()[1]}, dtype_, *array_sink(volume), execution_);
+    run_stages({array_source(volume_)}, {0, grid.shape()[1]}, reals_.sums, *array_sink(volume), execution_);
   }
 
   void finish(ArrayView volume) {
@@ -78,9 +78,11 @@ class StreamingReconstructor::State {
   std::mutex mutex;
 
  private:
-  Index scratch(Index burst) const { return backprojection_scratch(chain_.output_shape(burst), dtype_).ample; }
+  Index scratch(Index burst) const {
+    return backprojection_scratch(chain_.output_shape(burst), reals_.arithmetic).ample;
+  }
   Index memory(Index burst) const {
-    return count(grid.shape()) * size_of(dtype_) + scratch(burst) + chain_.memory(burst);
+    return count(grid.shape()) * (size_of(reals_.sums) + reals_.burst_bytes()) + scratch(burst) + chain_.memory(burst);
   }
 
   /// Each burst reads and writes the whole volume, which costs little beside 64 views.
@@ -116,7 +118,7 @@ class StreamingReconstructor::State {
   }
 
   Execution execution_;
-  DType dtype_;
+  Reals reals_;
   FbpPlan plan_;
   std::unique_ptr<Queue> queue_;  // Before what it allocates, so that it is destroyed after.
   Chain chain_;
@@ -129,8 +131,8 @@ class StreamingReconstructor::State {
 };
 
 StreamingReconstructor::StreamingReconstructor(const Geometry& geometry, const Grid& grid, const FbpOptions& options,
-                                               const Execution& execution, DType dtype)
-    : state_(std::make_shared<State>(geometry, grid, options, execution, working_type(dtype))) {}
+                                               const Execution& execution)
+    : state_(std::make_shared<State>(geometry, grid, options, execution)) {}
 
 const Geometry& StreamingReconstructor::geometry() const { return state_->geometry; }
 const Grid& StreamingReconstructor::grid() const { return state_->grid; }

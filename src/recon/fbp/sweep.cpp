@@ -89,7 +89,9 @@ SweepScores run_sweep(const ViewStream& line_integrals, std::span<const Trial> t
                       const Execution& execution) {
   require_images(trials, images);
   const Survey plan = survey(line_integrals, trials, execution.monitor);
-  const DType dtype = working_type(images.dtype);
+  const auto reals = [&](const Trial& trial) { return reals_of(trial.options.precision, images.dtype); };
+  const auto in_double = [&](const Trial& trial) { return reals(trial).arithmetic == DType::float64; };
+  const DType dtype = std::ranges::any_of(trials, in_double) ? DType::float64 : DType::float32;
   const std::array places{images.place, line_integrals.source->array().value_or(ConstArrayView{}).place};
   Device& device = *open_devices(execution, places).front();
   if (execution.stream && !device.place().is_host()) device.queue(execution.stream)->finish();
@@ -111,8 +113,8 @@ SweepScores run_sweep(const ViewStream& line_integrals, std::span<const Trial> t
     if (group.trials.size() > 1) filtered.emplace(filtering, group.filtered_rows, dtype, *queue, each);
     for (Index n = group.trials.begin; n < group.trials.end; ++n) {
       if (n > group.trials.begin) trial.emplace(trials[n]);
-      run_backprojection(followed_by(filtered ? filtered->views() : filtering, trial->border), trial->scene, {}, dtype,
-                         *array_sink(images.part(0, {n, n + 1})), each);
+      run_backprojection(followed_by(filtered ? filtered->views() : filtering, trial->border), trial->scene, {},
+                         reals(trials[n]), *array_sink(images.part(0, {n, n + 1})), each);
       if (execution.monitor.progress) execution.monitor.progress("sweeping", (n + 1.0) / trials.size());
     }
   }
