@@ -70,7 +70,7 @@ TEST_P(Precisions, MixedSumsKeepWhatFloatSumsLose) {
 TEST_P(Precisions, MixedSplitEqualsWhole) {
   const Array whole = made_with(Precision::mixed, f64);
   for (const DType output : {f32, f64})
-    for (const auto& [slab, memory] : {std::pair<Index, Index>{18, 0}, {8, 0}, {0, 250'000}}) {
+    for (const auto& [slab, memory] : {std::pair<Index, Index>{18, 0}, {8, 0}, {0, 150'000}}) {
       Execution limits = execution();
       limits.device_memory = memory;
       const Array parts = poisoned(grid.shape(), output);
