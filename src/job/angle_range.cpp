@@ -46,8 +46,7 @@ void correct_range(Scan& scan, int seam, Context& context) {
       seam == 0 ? "the last view repeats the first" : "an image is missing between the last view and the first", text,
       scan.track.origin));
   scan.choices.settle("angles", text, from_the_data);
-  scan.track.angles_deg = parse_spread(text)->values(scan.track.views);
-  scan.track.origin = scan.choices.cite("angles");
+  spread_angles(scan);
 }
 
 /// For a job that takes only some views: the range is spread over them all, so it is their ends that count.
@@ -64,6 +63,13 @@ std::optional<int> seam_of_all_views(const Scan& scan, int suspected, const Cont
 }
 
 }  // namespace
+
+void spread_angles(Scan& scan) {
+  const auto spread = parse_spread(scan.choices.text("angles"));
+  if (!spread) return;
+  scan.track.angles_deg = spread->values(scan.track.views);
+  scan.track.origin = scan.choices.cite("angles");
+}
 
 void doubt_count(const Scan& scan, Context& context) {
   const auto range = open_range(scan);

@@ -7,6 +7,9 @@
 
 namespace voxray::job {
 
+/// Brings the track up to date with a range in the setting `angles`, which `settle_ends` may have corrected.
+void spread_angles(Scan& scan);
+
 /// Warns of a count of files that is one short of a round one.
 void doubt_count(const Scan& scan, Context& context);
 

@@ -6,6 +6,7 @@
 
 #include "backend/common/tally.hpp"
 #include "io/pictures/pictures.hpp"
+#include "job/choices.hpp"
 
 namespace voxray::job {
 
@@ -35,7 +36,8 @@ class Watcher final : public Sink {
   Tally tally_;
 };
 
-/// The values below which these percentages of the voxels lie, to 1e-5 of the volume's `range`.
-Window percentiles(const Source& volume, Window range, double low_percent, double high_percent, const Monitor& monitor);
+/// The window for an integer type that has none in 1/mm: the percentiles that the settings name, or else the volume's
+/// `range`. It takes their place in the settings.
+Window settle_window(const Source& volume, Window range, Choices& choices, const Monitor& monitor);
 
 }  // namespace voxray::job

@@ -7,6 +7,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "io/images/file.hpp"
+#include "job/angle_range.hpp"
 #include "job/destination.hpp"
 #include "job/grey.hpp"
 #include "job/methods.hpp"
@@ -153,6 +154,7 @@ class Reconstruction {
     for (Range run; runs >> run.begin >> run.end;) missing.push_back(run);
     for (std::string name; orders >> name && std::getline(orders, line);)
       scan_.choices.settle(name, line.substr(1), "rank 0");
+    spread_angles(scan_);
     return missing;
   }
 
@@ -177,17 +179,6 @@ class Reconstruction {
     report_repairs(std::reduce(repaired.begin(), repaired.end()), context_);
   }
 
-  Window choose_window(const Source& volume, Window range) {
-    Window window = range;
-    if (const auto limits = parse_limits(scan_.choices.text("window")))
-      window = percentiles(volume, range, *limits->low, *limits->high, context_.execution.monitor);
-    if (window.high <= window.low) window.high = window.low + 1;
-    scan_.choices.settle(
-        "window", fmt::format("{}:{}", window.low, window.high),
-        scan_.choices.has("window") ? "the percentiles " + scan_.choices.text("window") : "the volume's range");
-    return window;
-  }
-
   void report_grey(Window range, std::optional<Window> window, DType dtype) {
     Facts& facts = context_.facts;
     facts.set("range", std::array{range.low, range.high});
@@ -209,7 +200,8 @@ class Reconstruction {
       const std::shared_ptr<Source> volume = output.written();
       for (const Range run : missing) watcher.catch_up(*volume, run, false, monitor);
       watcher.catch_up(*volume, {0, volume->shape()[0]}, true, monitor);
-      if (output.needs_window()) output.set_window(window.emplace(choose_window(*volume, watcher.range())));
+      if (output.needs_window())
+        output.set_window(window.emplace(settle_window(*volume, watcher.range(), scan_.choices, monitor)));
     }
     report_grey(watcher.range(), window, spec.dtype);
     write_file(output.stage(sides.record()), sides.record_text(scan_.choices, spec.fingerprint, "reconstruct"));

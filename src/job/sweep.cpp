@@ -81,10 +81,10 @@ SweepScores run_trials(const Scan& scan, const ViewStream& views, const Setting&
 }
 
 void write_sweep(Output& output, const SideFiles& sides, ConstArrayView images, const VolumeInfo& info,
-                 const std::string& name, std::span<const double> values, const SweepScores& scores) {
+                 const std::string& name, std::span<const double> values, const SweepScores& scores, Choices& choices) {
   Watcher watcher(output, info);
   watcher.write(0, images);
-  if (output.needs_window()) output.set_window(watcher.range());
+  if (output.needs_window()) output.set_window(settle_window(*array_source(images), watcher.range(), choices, {}));
   std::vector<std::string> labels;
   std::string table = name + ",sharpness\n";
   for (std::size_t i = 0; i < values.size(); ++i) {
@@ -144,7 +144,8 @@ JobResult sweep(const Job& job) {
   report_scan(scan, context.facts);
   report_sweep(hyphenated(setting.name), values, scores, context);
   if (sides) {
-    write_sweep(*output, *sides, std::exchange(images, {}), spec.info, hyphenated(setting.name), values, scores);
+    write_sweep(*output, *sides, std::exchange(images, {}), spec.info, hyphenated(setting.name), values, scores,
+                scan.choices);
     write_file(output->stage(sides->record()), sides->record_text(scan.choices, spec.fingerprint, "sweep"));
     output->commit(context.execution.monitor);
     report_file("output", job.output, context.facts);

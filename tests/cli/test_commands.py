@@ -142,6 +142,13 @@ def test_a_sweep_names_the_sharpest(voxray, tmp_path):
     assert Image.open(tmp_path / "s.preview.png").width > 128
 
 
+def test_a_sweep_takes_a_window_in_percentiles(voxray, scan, tmp_path):
+    words = ["--parameter", "cutoff", "--range", "0.5,1", "--dtype", "uint16", "--window", "10%:90%"]
+    voxray("sweep", scan, "-o", "s.npy", *words)
+    images = np.load(tmp_path / "s.npy")
+    np.testing.assert_allclose([np.mean(images == 0), np.mean(images == 65535)], 0.1, atol=0.01)
+
+
 def test_a_preview_of_a_large_grid_is_coarse(voxray, scan, tmp_path):
     voxray("preview", scan, "-o", "look.png", "--size", "3000,6000,6000", "--voxel", 0.001)
     assert np.ptp(Image.open(tmp_path / "look.png")) > 200

@@ -107,6 +107,15 @@ def test_killed_and_resumed_equals_uninterrupted(voxray, scan, tmp_path, seed, o
     assert "whole already" in voxray("reconstruct", scan, "-o", output, *flags, "--resume").stderr
 
 
+def test_a_float16_volume_resumes(voxray, scan):
+    flags = [*LONG, "--dtype", "float16"]
+    kill_after(start(voxray, "reconstruct", scan, "-o", "v.npy", *flags), 10e6)
+    resumed = voxray.json("reconstruct", scan, "-o", "v.npy", *flags, "--resume")
+    assert any("slices are done" in note for note in resumed["notes"])
+    volume = np.load(voxray.folder / "v.npy")
+    np.testing.assert_allclose(resumed["range"], [volume.min(), volume.max()], rtol=1e-3)
+
+
 def test_ctrl_c_keeps_the_work_for_the_same_job_only(voxray, scan, tmp_path):
     words = ["reconstruct", scan, "-o", "v.npy", *LONG]
     process = start(voxray, *words)
@@ -181,6 +190,13 @@ def test_ranks_share_one_output(voxray, mpirun, tmp_path, output, device):
         voxray("project", volume, "-o", f"{i}.npy", "--views", 3)
         sums.append(np.load(tmp_path / f"{i}.npy"))
     np.testing.assert_allclose(*sums, atol=1e-4)
+
+
+def test_every_rank_takes_a_corrected_range_of_angles(voxray, mpirun, difference, tmp_path):
+    voxray("simulate", "-o", "scan", "--shape", "150,62", "--views", 91, "--angles", "0..360")
+    done = mpirun("-n", 2, *voxray.line("reconstruct", "scan", "-o", "v.npy", "--angles", "0:360"))
+    assert "--angles 0..360 takes" in done.stderr
+    assert difference(np.load(tmp_path / "v.npy"), voxray.volume("scan")) < 1e-5
 
 
 def test_a_failing_rank_ends_the_job(voxray, mpirun, scan, tmp_path):
