@@ -37,7 +37,4 @@ struct Alignment {
 Alignment align(ConstArrayView line_integrals, const Geometry& geometry, const AlignOptions& options = {},
                 const Execution& execution = {});
 
-/// Whether the last view clearly shows the object as the first does, as in a scan from 0 to 360 degrees inclusive.
-bool last_view_repeats_first(ConstArrayView line_integrals, const Execution& execution = {});
-
 }  // namespace voxray

@@ -13,6 +13,7 @@
 
 #include "backend/cuda/module.hpp"
 #include "core/fail.hpp"
+#include "core/machine.hpp"
 #include "core/text.hpp"
 
 namespace voxray {
@@ -35,9 +36,7 @@ bool nvidia_gpu_is_present() {
 cuda::Survey load_cuda() {
   cuda::Survey survey;
   if (!nvidia_gpu_is_present()) return survey;
-  Dl_info self{};
-  dladdr(reinterpret_cast<void*>(&cpu_device), &self);
-  const auto path = std::filesystem::path(self.dli_fname).replace_filename(cuda::library_name);
+  const std::string path = module_path(cuda::library_name);
   if (!std::filesystem::exists(path)) {
     survey.problem = "this build of voxray has no CUDA back end; build it again with nvcc on the PATH";
   } else if (void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
@@ -128,6 +127,11 @@ std::vector<Device*> open_devices(const Execution& execution, std::span<const Pl
           "device is \"{}\", but an array lies on {}; move the array or leave the device out", execution.device,
           describe(gpu));
   return {holder};
+}
+
+void wait_for_caller(const Execution& execution, std::span<const Place> places) {
+  const auto gpu = std::ranges::find_if_not(places, &Place::is_host);
+  if (execution.stream && gpu != places.end()) device_at(*gpu).queue(execution.stream)->finish();
 }
 
 DeviceList devices() {

@@ -24,4 +24,7 @@ std::vector<Device*> open_devices(const Execution& execution);
 /// InvalidArgument if they lie on two GPUs, or on one that `execution` does not allow.
 std::vector<Device*> open_devices(const Execution& execution, std::span<const Place> places);
 
+/// For work that uses queues of its own: waits for the caller's stream, if arrays at these places are on a GPU.
+void wait_for_caller(const Execution& execution, std::span<const Place> places);
+
 }  // namespace voxray

@@ -10,12 +10,15 @@
 #include <thread>
 #include <vector>
 
+#include <dlfcn.h>
 #include "core/math.hpp"
 
 namespace voxray {
 namespace {
 
 using Path = std::filesystem::path;
+
+constexpr Index kibibyte = 1024;
 
 /// The number that starts a file, or that follows the word `key`. "max" is none.
 std::optional<Index> number_in(const Path& path, const std::string& key = "") {
@@ -59,8 +62,8 @@ int usable_cores(const std::string& root) {
 
 HostMemory host_memory(const std::string& root) {
   const auto bytes_of = [&](const char* key) {
-    constexpr Index kilobyte = 1024, unknown = std::numeric_limits<std::int32_t>::max();
-    return kilobyte * number_in(Path(root) / "proc/meminfo", key).value_or(unknown);
+    constexpr Index unknown = std::numeric_limits<std::int32_t>::max();
+    return kibibyte * number_in(Path(root) / "proc/meminfo", key).value_or(unknown);
   };
   HostMemory memory{bytes_of("MemTotal:"), bytes_of("MemAvailable:")};
   for (const Path& group : control_groups(root, "memory"))
@@ -77,6 +80,15 @@ HostMemory host_memory(const std::string& root) {
       memory.free = std::min(memory.free, *limit - std::clamp<Index>(used, 0, *limit));
     }
   return memory;
+}
+
+// getrusage would count what its parent held, too.
+Index peak_memory() { return kibibyte * number_in("/proc/self/status", "VmHWM:").value_or(0); }
+
+std::string module_path(const char* name) {
+  Dl_info self{};
+  dladdr(reinterpret_cast<void*>(&module_path), &self);
+  return Path(self.dli_fname).replace_filename(name);
 }
 
 }  // namespace voxray

@@ -1,4 +1,4 @@
-// What Linux lets this process use. Tests give another `root` for /proc and /sys.
+// What Linux tells this process about itself. Tests give another `root` for /proc and /sys.
 #pragma once
 
 #include <string>
@@ -15,5 +15,11 @@ struct HostMemory {
   Index total = 0, free = 0;
 };
 HostMemory host_memory(const std::string& root = "/");
+
+/// The most bytes that this process has held.
+Index peak_memory();
+
+/// The path of a module that is loaded at run time, which lies beside this library.
+std::string module_path(const char* name);
 
 }  // namespace voxray

@@ -122,7 +122,6 @@ void cover_detector(Coverage& coverage) {
     coverage.column_pitch += scale * norm(detector.vectors()[view].column_step);
   }
   coverage.short_side = std::min(-low, high);
-  coverage.long_side = std::max(-low, high);
 
   // A strip of a few pixels is too narrow for a smooth hand-over, and padding serves it better. A scan that is far from
   // a full turn does not see the strip often enough to use it.

@@ -24,10 +24,9 @@ struct Coverage {
   std::vector<Cell> cells;
   Redundancy redundancy;
 
-  double step = 0;        ///< The usual angle between neighbouring views, in radians.
-  double covered = 0;     ///< The sum of the cells.
-  double short_side = 0;  ///< The detector's mean reach from the axis, as an offset; negative if it misses the axis.
-  double long_side = 0;
+  double step = 0;         ///< The usual angle between neighbouring views, in radians.
+  double covered = 0;      ///< The sum of the cells.
+  double short_side = 0;   ///< The detector's mean reach from the axis, as an offset; negative if it misses the axis.
   double axis_column = 0;  ///< The mean over the views.
   /// The mean size at the axis of a pixel, in mm.
   double row_pitch = 0, column_pitch = 0;

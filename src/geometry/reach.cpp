@@ -72,10 +72,8 @@ Range views_reached(const Scene& scene, Range slices) {
 }
 
 void require_in_view(const Scene& scene) {
-  for (Index view = 0; view < scene.views(); ++view)
-    if (!rows_reached(scene, {0, scene.volume[0]}, {view, view + 1}).empty()) return;
-  fail<InvalidArgument>(
-      "the grid lies wholly outside the field of view; check its center, its voxel size and the units");
+  require(!views_reached(scene, {0, scene.volume[0]}).empty(),
+          "the grid lies wholly outside the field of view; check its center, its voxel size and the units");
 }
 
 }  // namespace voxray

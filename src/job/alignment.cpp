@@ -47,7 +47,7 @@ void settle_found(Scan& scan, const Alignment& found) {
 void settle_nominal(Scan& scan) {
   Choices& choices = scan.choices;
   if (!scan.track.vectors.empty()) return;
-  const ImageShape shape = rotated_shape(scan.track.shape, layout_of(choices, scan.track));
+  const ImageShape shape = rotated_size(choices, scan.track);
   for (const auto& [name, nominal] : {std::pair{"axis_column", middle(shape[1])}, {"axis_roll", 0}, {"axis_tilt", 0}})
     if (choices.is(name, "auto"))
       choices.settle_numbers(name, {choices.number(name).value_or(nominal)},

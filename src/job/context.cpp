@@ -3,22 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <fstream>
 
 #include "backend/devices.hpp"
+#include "core/machine.hpp"
 #include "core/text.hpp"
 
 namespace voxray::job {
 namespace {
-
-/// The most that this process has held. getrusage would count what its parent held, too.
-Index peak_memory() {
-  std::ifstream status("/proc/self/status");
-  Index kibibytes = 0;
-  for (std::string word; status >> word;)
-    if (word == "VmHWM:") status >> kibibytes;
-  return 1024 * kibibytes;
-}
 
 void say_once(std::string_view message, std::vector<std::string>& said,
               const std::function<void(std::string_view)>& listener) {

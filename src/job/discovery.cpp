@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "io/images/file.hpp"
 #include "job/notation.hpp"
 
 namespace voxray::job {
@@ -33,14 +34,12 @@ Paths files_in(const Path& folder, bool raw) {
 void append(Paths& to, const Paths& more) { to.insert(to.end(), more.begin(), more.end()); }
 
 Paths subfolders_of(const Path& folder) {
-  Paths folders;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    const std::string name = entry.path().filename().string();
+  Paths folders = entries_in(folder);
+  std::erase_if(folders, [](const Path& entry) {
+    const std::string name = entry.filename().string();
     std::error_code unknown;
-    if (entry.is_directory(unknown) && !name.starts_with('.') && name != "__MACOSX" && !is_own_output(entry.path()))
-      folders.push_back(entry.path());
-  }
-  std::ranges::sort(folders);
+    return !is_directory(entry, unknown) || name.starts_with('.') || name == "__MACOSX" || is_own_output(entry);
+  });
   return folders;
 }
 

@@ -4,7 +4,9 @@
 
 #include "core/fail.hpp"
 #include "core/math.hpp"
+#include "geometry/circular.hpp"
 #include "geometry/conversions/motion.hpp"
+#include "geometry/conversions/ufo.hpp"
 #include "job/notation.hpp"
 
 namespace voxray::job {
@@ -18,6 +20,8 @@ Range checked_span(const Subset& subset, Index size, const Choices& choices, std
           choices.cite(setting), size);
   return span;
 }
+
+int rotation_of(const Choices& choices) { return static_cast<int>(choices.integer("rotate_images").value_or(0)); }
 
 Circular circle_of(const Choices& choices, const Track& track, ImageShape shape) {
   Circular scan{.angles_deg = track.angles_deg,
@@ -44,15 +48,9 @@ bool has_ufo_parameters(const Choices& choices) {
 /// UFO's volume angles turn the grid. Here the scan is turned the other way instead, so that the grid stays as given.
 Geometry with_ufo_parameters(const Geometry& geometry, const Choices& choices) {
   UfoParameters ufo = to_ufo(geometry);
-  for (const std::string_view name : ufo_parameter_names()) {
-    const Setting& setting = setting_named(name);
-    std::vector<double> values = choices.numbers(setting.name);
-    if (setting.placeholder == "DEGREES") std::ranges::transform(values, values.begin(), radians);
-    if (name == "axis-angle-z" && values.size() == 1)
-      for (double& angle : ufo[name]) angle += values[0];
-    else if (!values.empty())
-      ufo[name] = std::move(values);
-  }
+  for (const std::string_view name : ufo_parameter_names())
+    if (const std::string& setting = setting_named(name).name; choices.has(setting))
+      set_ufo_parameter(ufo, name, choices.numbers(setting));
   const Setup setup = from_ufo(ufo);
   const Rigid back{transposed(setup.grid.axes())};
   return transformed(setup.geometry, {&back, 1});
@@ -60,15 +58,14 @@ Geometry with_ufo_parameters(const Geometry& geometry, const Choices& choices) {
 
 /// Every view and pixel of the rotated and mirrored images.
 Geometry full_geometry(const Choices& choices, const Track& track, bool refined) {
-  const ImageShape shape = rotated_shape(track.shape, layout_of(choices, track));
+  const ImageShape shape = rotated_size(choices, track);
   const auto beam = choices.as<Beam>("beam");
   const double pitch = *choices.number("helix_pitch");
   Geometry geometry = [&] {
     if (!track.vectors.empty())
       return Geometry::from_vectors(track.vectors, shape, beam, choices.as<Detector>("detector"));
     const Circular circle = circle_of(choices, track, shape);
-    if (pitch != 0) return helical(circle, pitch, beam);
-    return beam == Beam::cone ? Geometry::cone(circle) : Geometry::parallel(circle);
+    return pitch != 0 ? helical(circle, pitch, beam) : circular_geometry(circle, beam);
   }();
   if (!refined) return geometry;
   if (has_ufo_parameters(choices)) geometry = with_ufo_parameters(geometry, choices);
@@ -109,7 +106,7 @@ std::vector<Index> chosen_indices(const Choices& choices, std::string_view setti
 
 std::optional<Region> region_of(const Choices& choices, std::string_view setting, const Track& track) {
   if (!choices.has(setting)) return {};
-  const ImageShape shape = rotated_shape(track.shape, {static_cast<int>(*choices.integer("rotate_images"))});
+  const ImageShape shape = rotated_size(choices, track);
   const std::string text = choices.text(setting);
   const auto span = [&](int axis) {
     return checked_span(*parse_subset(pieces_of(text, ",")[axis]), shape[axis], choices, setting);
@@ -118,15 +115,19 @@ std::optional<Region> region_of(const Choices& choices, std::string_view setting
 }
 
 Layout layout_of(const Choices& choices, const Track& track) {
-  return {.rotate_deg = static_cast<int>(choices.integer("rotate_images").value_or(0)),
+  return {.rotate_deg = rotation_of(choices),
           .mirror = choices.is("mirror", "true"),
           .crop = region_of(choices, "crop", track),
           .bin = choices.per_axis<Index, 2>("bin").value_or(1)};
 }
 
+ImageShape rotated_size(const Choices& choices, const Track& track) {
+  return rotated_shape(track.shape, {rotation_of(choices)});
+}
+
 PerAxis<double, 2> rotated_pixel(const Choices& choices) {
   PerAxis<double, 2> pixel = choices.per_axis<double, 2>("pixel").value_or(1.0);
-  if (choices.integer("rotate_images").value_or(0) % 180 != 0) std::swap(pixel[0], pixel[1]);
+  if (rotation_of(choices) % 180 != 0) std::swap(pixel[0], pixel[1]);
   return pixel;
 }
 

@@ -33,7 +33,8 @@ std::optional<Region> region_of(const Choices& choices, std::string_view setting
 
 Layout layout_of(const Choices& choices, const Track& track);
 
-/// The pitch of rows and columns after rotating, before binning.
+/// The rows and columns, and their pitch, after rotating and before cropping and binning.
+ImageShape rotated_size(const Choices& choices, const Track& track);
 PerAxis<double, 2> rotated_pixel(const Choices& choices);
 
 /// The track's shifts, with their sign.

@@ -81,7 +81,7 @@ Scan new_scan(const Job& job, std::string_view command, Context& context) {
     const auto borrow = [&](std::string_view name, const std::vector<double>& numbers) {
       if (scan.choices.layer(name) != Layer::flag) scan.choices.settle_numbers(name, numbers, "the scan of --settings");
     };
-    const ImageShape shape = rotated_shape(model.track.shape, layout_of(model.choices, model.track));
+    const ImageShape shape = rotated_size(model.choices, model.track);
     const auto pixel = rotated_pixel(model.choices);
     borrow("shape", {shape.begin(), shape.end()});
     if (pixel[0] != pixel[1]) borrow("pixel", {pixel.begin(), pixel.end()});

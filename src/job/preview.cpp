@@ -86,7 +86,7 @@ JobResult preview(const Job& job) {
     planes[axis] =
         view_of(slices[axis].as<float>(), {1, plane.shape()[axis == 0 ? 1 : 0], plane.shape()[axis == 2 ? 1 : 2]});
   }
-  create_directories(absolute(job.output).parent_path());
+  make_folder(absolute(job.output).parent_path());
   write_preview(job.output, planes, volume_info(scan, grid));
   write_file(sides.record(), sides.record_text(scan.choices, fingerprint, "reconstruct"));
   context.lap("reconstructing");

@@ -24,11 +24,8 @@ int launched() {
 std::unique_ptr<Ranks> join_ranks() {
   const int size = launched();
   if (size <= 1) return std::make_unique<Ranks>();
-  Dl_info self{};
-  dladdr(reinterpret_cast<void*>(&join_ranks), &self);
-  const auto path = std::filesystem::path(self.dli_fname).replace_filename("libvoxray-mpi.so");
   // Open MPI's own plugins look for its symbols in the global scope.
-  void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  void* module = dlopen(module_path("libvoxray-mpi.so").c_str(), RTLD_NOW | RTLD_GLOBAL);
   if (module == nullptr)
     fail(
         "voxray was started on {} ranks, but its MPI module did not load ({}); build voxray from source with Open MPI "

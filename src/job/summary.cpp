@@ -15,8 +15,7 @@ namespace {
 
 void report_alignment(const Scan& scan, Facts& facts) {
   const Choices& choices = scan.choices;
-  const ImageShape shape =
-      rotated_shape(scan.track.shape, {static_cast<int>(choices.integer("rotate_images").value_or(0))});
+  const ImageShape shape = rotated_size(choices, scan.track);
   for (const auto& [name, size] : {std::pair{"central_row", shape[0]}, {"axis_column", shape[1]}})
     facts.set(name, choices.number(name) || size == 0 ? choices.number(name) : middle(size));
   facts.set("axis_roll_deg", choices.number("axis_roll").value_or(0));
@@ -147,6 +146,6 @@ Report device_report() {
   return facts.report();
 }
 
-std::string length_unit(const Scan& scan) { return volume_info(scan, {1, 1.0}).lengths_in_pixels ? "pixel" : "mm"; }
+std::string length_unit(const Scan& scan) { return volume_info(scan, {1, 1.0}).unit(); }
 
 }  // namespace voxray::job

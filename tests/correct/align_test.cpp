@@ -267,9 +267,10 @@ TEST_P(Aligning, NoticesARepeatedLastViewButTakesNoDriftForOne) {
       for (const Index views : {30, 60, 91}) {
         SCOPED_TRACE(::testing::Message() << seed << ' ' << rows << ' ' << views);
         const Phantom phantom = random_phantom(seed, 52, 10);
-        EXPECT_TRUE(last_view_repeats_first(ends_of_turn(phantom, views, 0, rows, seed), execution()));
+        const auto seam = [&](const Array& turn) { return steps_over_seam({array_source(turn), {}}, execution()); };
+        EXPECT_EQ(seam(ends_of_turn(phantom, views, 0, rows, seed)), 0);
         for (const double drift : {-0.7, 0.0, 0.7})
-          EXPECT_FALSE(last_view_repeats_first(ends_of_turn(phantom, 2 * views, 1, rows, seed, drift), execution()));
+          EXPECT_NE(seam(ends_of_turn(phantom, 2 * views, 1, rows, seed, drift)), 0);
       }
 }
 

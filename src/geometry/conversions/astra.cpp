@@ -1,3 +1,4 @@
+#include "geometry/circular.hpp"
 #include "geometry/conversions/motion.hpp"
 
 namespace voxray {
@@ -14,11 +15,10 @@ Geometry named_geometry(const AstraProjection& astra, Beam beam, bool planar) {
   // Flipping y only reverses the angles of parallel rays. A fan comes out mirrored, which takes vectors.
   const double sense = planar && beam == Beam::parallel ? -1 : 1;
   for (const double angle : astra.angles) scan.angles_deg.push_back(sense * degrees(angle));
-  if (beam == Beam::parallel) return Geometry::parallel(std::move(scan));
-  Geometry cone = Geometry::cone(std::move(scan));
-  if (!planar) return cone;
+  Geometry named = circular_geometry(scan, beam);
+  if (!planar || beam == Beam::parallel) return named;
   std::vector<View> views;
-  for (const View& view : cone.vectors()) views.push_back(moved(view, beam, flip_y));
+  for (const View& view : named.vectors()) views.push_back(moved(view, beam, flip_y));
   return Geometry::from_vectors(std::move(views), astra.shape, beam);
 }
 

@@ -1,5 +1,6 @@
 #include "geometry/conversions/motion.hpp"
 
+#include "geometry/circular.hpp"
 #include "geometry/scene.hpp"
 
 namespace voxray {
@@ -23,10 +24,6 @@ View shifted_view(const Geometry& geometry, Index index, Shift shift) {
   }
   view.center = view.center - shift.rows * view.row_step;
   return view;
-}
-
-Geometry circular_geometry(const Circular& scan, Beam beam) {
-  return beam == Beam::cone ? Geometry::cone(scan) : Geometry::parallel(scan);
 }
 
 template <class Make>

@@ -2,7 +2,9 @@
 // onto a detector that stands still. Here the volume stands still.
 #include <fmt/format.h>
 
+#include "core/words.hpp"
 #include "geometry/conversions/motion.hpp"
+#include "geometry/conversions/ufo.hpp"
 
 namespace voxray {
 namespace {
@@ -107,6 +109,14 @@ std::vector<std::string_view> ufo_parameter_names() {
   std::vector<std::string_view> names(parameters.size());
   std::ranges::transform(parameters, names.begin(), &Parameter::name);
   return names;
+}
+
+void set_ufo_parameter(UfoParameters& ufo, std::string_view name, std::vector<double> values) {
+  if (contains(name, "angle")) std::ranges::transform(values, values.begin(), radians);
+  if (name == "axis-angle-z" && values.size() == 1)
+    for (double& angle : ufo.axis_angle_z) angle += values[0];
+  else
+    ufo[name] = std::move(values);
 }
 
 Setup from_ufo(const UfoParameters& ufo) {

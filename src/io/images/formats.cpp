@@ -91,10 +91,7 @@ DType dtype_named(std::string_view name) {
 }
 
 void check_shape(const Shape& shape, const Path& file) {
-  const auto [images, rows, columns] = shape;
-  if (std::min({images, rows, columns}) > 0 && images <= most_images && std::max(rows, columns) <= most_pixels_across &&
-      rows * columns <= most_pixels_per_image)
-    return;
+  if (is_within_limits(shape)) return;
   fail("{} claims a size of {}; the limits are 1 to {} images of up to {} pixels, {} each way", file.string(),
        describe(shape), most_images, most_pixels_per_image, most_pixels_across);
 }

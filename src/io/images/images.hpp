@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <algorithm>
 #include "io/images/listing.hpp"
 #include "stream/selection.hpp"
 #include "stream/source.hpp"
@@ -14,6 +15,12 @@ namespace voxray {
 
 /// A header that claims more than these is refused.
 inline constexpr Index most_pixels_across = 1 << 20, most_pixels_per_image = Index{1} << 30, most_images = 1 << 22;
+/// Whether a stack has from 1 to so many images and pixels.
+constexpr bool is_within_limits(const Shape& shape) {
+  const auto [images, rows, columns] = shape;
+  return std::min({images, rows, columns}) > 0 && images <= most_images &&
+         std::max(rows, columns) <= most_pixels_across && rows * columns <= most_pixels_per_image;
+}
 
 /// A file without a header that voxray knows. It holds as many images as fit, exactly, after `header` bytes.
 struct RawLayout {

@@ -48,8 +48,8 @@ std::string size_line(const VolumeInfo& info) {
   const auto [dz, dy, dx] = info.grid.voxel();
   const std::string voxel =
       dz == dy && dy == dx ? fmt::format("{:.4g}", dx) : fmt::format("{:.4g} x {:.4g} x {:.4g}", dz, dy, dx);
-  return fmt::format("{} voxels of {} {}, handedness {}", describe(info.grid.shape()), voxel,
-                     info.lengths_in_pixels ? "pixel" : "mm", info.handedness_confirmed ? "confirmed" : "assumed");
+  return fmt::format("{} voxels of {} {}, handedness {}", describe(info.grid.shape()), voxel, info.unit(),
+                     info.handedness());
 }
 
 }  // namespace
@@ -81,8 +81,7 @@ void write_preview(const Path& file, const Planes& planes, const VolumeInfo& inf
   }
   canvas.text(margin, footer, size);
   canvas.text(margin, footer + line_height,
-              fmt::format("black {:.3g}, white {:.3g} per {}", window.low, window.high,
-                          info.lengths_in_pixels ? "pixel" : "mm"));
+              fmt::format("black {:.3g}, white {:.3g} per {}", window.low, window.high, info.unit()));
   canvas.save(file);
 }
 

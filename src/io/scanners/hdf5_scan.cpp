@@ -94,8 +94,7 @@ void state_hdf5_energy(ScanDescription& scan, const Hdf5File& file, const std::s
 
 Shape stack_shape(const Hdf5File& file, const std::string& dataset) {
   const std::vector<Index> extent = file.extent(dataset);
-  if (extent.size() != 3 || std::ranges::min(extent) < 1 || extent[0] > most_images ||
-      std::max(extent[1], extent[2]) > most_pixels_across || extent[1] * extent[2] > most_pixels_per_image)
+  if (extent.size() != 3 || !is_within_limits({extent[0], extent[1], extent[2]}))
     fail("{} must be a stack of 1 to {} images of at most {} pixels, and has the shape ({})", origin_of(file, dataset),
          most_images, most_pixels_per_image, fmt::join(extent, ", "));
   return {extent[0], extent[1], extent[2]};

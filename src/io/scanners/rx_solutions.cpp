@@ -91,12 +91,11 @@ std::optional<ImageShape> image_shape(const ScanDescription& scan, const View& w
     return ImageShape{shape[1], shape[2]};
   }
   if (!xml || !xml->voxel()) return {};
-  const double rows = std::round(norm(whole.row_step) / xml->pitch()),
-               columns = std::round(norm(whole.column_step) / xml->pitch());
-  if (std::min(rows, columns) < 1 || std::max(rows, columns) > most_pixels_across ||
-      rows * columns > most_pixels_per_image)
-    fail("{} makes the detector {:g} x {:g} pixels", xml->voxel().quoted(), rows, columns);
-  return ImageShape{static_cast<Index>(rows), static_cast<Index>(columns)};
+  const Index rows = std::llround(norm(whole.row_step) / xml->pitch()),
+              columns = std::llround(norm(whole.column_step) / xml->pitch());
+  if (!is_within_limits({1, rows, columns}))
+    fail("{} makes the detector {} x {} pixels", xml->voxel().quoted(), rows, columns);
+  return ImageShape{rows, columns};
 }
 
 /// With rows and columns that have the handedness of ours, and the path centred on z = 0.

@@ -69,13 +69,13 @@ class Hdf5Store final : public BlockStore {
     const auto& voxel = label_.voxel();
     set(dataset, "voxel_size", voxel);
     set(dataset, "origin", label_.offset());
-    set(dataset, "length_unit", label_.unit());
+    set(dataset, "length_unit", label_.info.unit());
     // Where Fiji's HDF5 plugin and ilastik look.
     if (!label_.info.lengths_in_pixels)
       set(dataset, "element_size_um", std::array{1e3 * voxel[0], 1e3 * voxel[1], 1e3 * voxel[2]});
     if (label_.info.projections) return;
-    set(dataset, "units", label_.value_unit());
-    set(dataset, "handedness", label_.handedness());
+    set(dataset, "units", label_.info.value_unit());
+    set(dataset, "handedness", label_.info.handedness());
     if (!label_.mapping) return;
     set(dataset, "scale_factor", label_.mapping->scale);
     set(dataset, "add_offset", label_.mapping->offset);

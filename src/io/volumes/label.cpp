@@ -57,12 +57,12 @@ std::string Label::mark() const {
   Json json{{"voxray", info.projections ? "projections" : "volume"},
             {"shape", shape()},
             {"dtype", name_of(dtype)},
-            {"unit", unit()},
+            {"unit", info.unit()},
             {"voxel", voxel()},
             {"center", info.grid.center()}};
   if (const Axes& axes = info.grid.axes(); axes != Axes{})
     json["axes"] = {rounded(axes.x), rounded(axes.y), rounded(axes.z)};
-  if (!info.projections) json["handedness"] = handedness();
+  if (!info.projections) json["handedness"] = info.handedness();
   if (mapping) json.update({{"value_scale", mapping->scale}, {"value_offset", mapping->offset}});
   if (reversed) json["reversed"] = true;
   if (!prefix.empty()) json["prefix"] = prefix;

@@ -21,9 +21,6 @@ struct Label {
   const Shape& shape() const { return info.grid.shape(); }
   const std::array<double, 3>& voxel() const { return info.grid.voxel(); }
   Index bytes() const { return count(shape()) * size_of(dtype); }
-  const char* unit() const { return info.lengths_in_pixels ? "pixel" : "mm"; }
-  const char* value_unit() const { return info.lengths_in_pixels ? "1/pixel" : "1/mm"; }
-  const char* handedness() const { return info.handedness_confirmed ? "confirmed" : "assumed"; }
 
   /// The centre of the first stored voxel, and the directions in which the stored indices grow.
   Vec3 origin() const;

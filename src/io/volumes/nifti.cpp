@@ -71,7 +71,8 @@ std::string header_of(const Label& label) {
   put<float>(header, vox_offset, header.size());
   put<float>(header, scl_slope, label.mapping.value_or(Mapping{}).scale);
   put<float>(header, scl_inter, label.mapping.value_or(Mapping{}).offset);
-  const std::string words = fmt::format("voxray, lengths in {}, handedness {}", label.unit(), label.handedness());
+  const std::string words =
+      fmt::format("voxray, lengths in {}, handedness {}", label.info.unit(), label.info.handedness());
   header.replace(descrip, words.size(), words).replace(magic, 4, single_file);
   // One extension follows: its size, the code of a comment, and its text.
   put<std::int32_t>(header, extension, 1);

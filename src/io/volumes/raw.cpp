@@ -19,7 +19,8 @@ std::string vgi_of(const Path& name, const Label& label) {
       "{{volume1}}\n[representation]\n{0}[file1]\nSkipHeader = 0\nFileFormat = raw\nName = {1}\n{0}"
       "{{volumeprimitive1}}\n[geometry]\nresolution = {2} {3} {4}\nposition = {5} {6} {7}\nunit = {8}\n"
       "[volume]\nvolume = volume1\n[description]\ntext = {9}\n",
-      layout, name.string(), voxel[2], voxel[1], voxel[0], offset[2], offset[1], offset[0], label.unit(), label.mark());
+      layout, name.string(), voxel[2], voxel[1], voxel[0], offset[2], offset[1], offset[0], label.info.unit(),
+      label.mark());
 }
 
 class RawSlices final : public SlicesStore {

@@ -20,12 +20,12 @@ std::string description_of(const Label& label, Index images) {
   std::string text = "ImageJ=1.11a\n";
   if (images > 1) text += fmt::format("images={0}\nslices={0}\nloop=false\n", images);
   const auto &voxel = label.voxel(), &offset = label.offset();
-  text += fmt::format("unit={}\nspacing={}\nxorigin={:.12g}\nyorigin={:.12g}\nzorigin={:.12g}\n", label.unit(),
+  text += fmt::format("unit={}\nspacing={}\nxorigin={:.12g}\nyorigin={:.12g}\nzorigin={:.12g}\n", label.info.unit(),
                       voxel[0], 0 - offset[2] / voxel[2], 0 - offset[1] / voxel[1], 0 - offset[0] / voxel[0]);
   // ImageJ calibrates only these two types.
   if (label.mapping && (label.dtype == DType::uint8 || label.dtype == DType::uint16))
-    text +=
-        fmt::format("cf=0\nc0={}\nc1={}\nvunit={}\n", label.mapping->offset, label.mapping->scale, label.value_unit());
+    text += fmt::format("cf=0\nc0={}\nc1={}\nvunit={}\n", label.mapping->offset, label.mapping->scale,
+                        label.info.value_unit());
   return text + "record=" + label.mark() + '\n';
 }
 

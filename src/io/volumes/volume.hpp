@@ -38,6 +38,10 @@ struct VolumeInfo {
   bool handedness_confirmed = false;
   /// The stack holds views, not slices: it may be taken for a scan, and integers store its values as they are.
   bool projections = false;
+
+  const char* unit() const { return lengths_in_pixels ? "pixel" : "mm"; }
+  const char* value_unit() const { return lengths_in_pixels ? "1/pixel" : "1/mm"; }
+  const char* handedness() const { return handedness_confirmed ? "confirmed" : "assumed"; }
 };
 
 struct Volume {

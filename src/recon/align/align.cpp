@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "core/math.hpp"
 #include "core/text.hpp"
+#include "geometry/circular.hpp"
 #include "recon/align/finder.hpp"
 #include "recon/align/tilt.hpp"
 #include "recon/arguments.hpp"
@@ -55,7 +56,7 @@ std::optional<AxisFinder> read_views(const Question& question, const Circular& s
 }
 
 struct Answer {
-  std::optional<Fit> fit;
+  std::optional<AxisFit> fit;
   Sense sense = Sense::assumed;
 
   double sign() const { return sense == Sense::reversed ? -1 : 1; }
@@ -63,9 +64,9 @@ struct Answer {
 
 Answer first_look(const AxisFinder& finder, const Question& question) {
   Answer answer;
-  Fit start = finder.start(1);
+  AxisFit start = finder.start(1);
   if (question.direction && finder.has_pairs()) {
-    start = std::ranges::max(start, finder.start(-1), {}, [](const Fit& fit) { return fit.agreement.score(); });
+    start = std::ranges::max(start, finder.start(-1), {}, [](const AxisFit& fit) { return fit.agreement.score(); });
     if (start.agreement.beats_noise()) answer.sense = finder.sense(start.axis);
   }
   if (question.freedom.column || question.freedom.roll) answer.fit = finder.finish(start.axis, answer.sign());
@@ -140,8 +141,8 @@ Alignment align(const ViewStream& line_integrals, const Geometry& geometry, cons
                 const Execution& execution) {
   check(line_integrals.shape(), geometry, options);
   Circular scan = *geometry.circular();
-  const bool cone = geometry.beam() == Beam::cone, direction = options.direction && cone;
-  const auto rebuilt = [&] { return cone ? Geometry::cone(scan) : Geometry::parallel(scan); };
+  const Beam beam = geometry.beam();
+  const bool direction = options.direction && beam == Beam::cone;
   const Freedom freedom{options.axis_column, options.axis_roll && geometry.rows() >= least_rows_for_roll};
 
   Alignment result{geometry};
@@ -150,10 +151,11 @@ Alignment align(const ViewStream& line_integrals, const Geometry& geometry, cons
       !find_axis({line_integrals, options, execution, freedom, direction}, scan, result))
     obstacle = "no views face each other";
   if (options.axis_tilt) {
-    const std::optional<double> tilt = find_tilt(line_integrals, rebuilt(), options.shifts, execution);
+    const std::optional<double> tilt =
+        find_tilt(line_integrals, circular_geometry(scan, beam), options.shifts, execution);
     result.found_axis_tilt = tilt && adopt(scan.axis_tilt_deg, *tilt, 0, roll_tolerance_deg, 0.02);
   }
-  result.geometry = rebuilt();
+  result.geometry = circular_geometry(scan, beam);
 
   const auto tell = [](const auto& listener, std::string_view what, std::string_view why) {
     if (listener) listener(fmt::format("could not find the {}, as {}: keeping the nominal value", what, why));

@@ -28,8 +28,8 @@ AxisFinder::AxisFinder(const Circular& scan, Level finest, Pairing pairing, Free
   while (levels_[coarse_].columns() > (at_sides ? 4 : 1) * search_shape[1]) ++coarse_;
 }
 
-Fit AxisFinder::start(double sense) const {
-  std::vector<Fit> candidates{{nominal_}};
+AxisFit AxisFinder::start(double sense) const {
+  std::vector<AxisFit> candidates{{nominal_}};
   if (freedom_.column) {
     Level flat = levels_[coarse_];
     while (flat.rows() > search_shape[0]) flat = halved(flat, 0);
@@ -37,9 +37,9 @@ Fit AxisFinder::start(double sense) const {
                                 at_sides_ ? side_columns : flat.columns());
   }
   const Mirror coarse = mirror(levels_[coarse_], sense);
-  Fit best{nominal_};
-  for (const Fit& candidate : candidates) {
-    const Fit fit = fit_level(coarse, candidate.axis, budget_ / 4);
+  AxisFit best{nominal_};
+  for (const AxisFit& candidate : candidates) {
+    const AxisFit fit = fit_level(coarse, candidate.axis, budget_ / 4);
     if (fit.agreement.score() > best.agreement.score()) best = fit;
   }
   return best;
@@ -60,10 +60,10 @@ Sense AxisFinder::sense(Axis axis) const {
   return Sense::assumed;
 }
 
-std::optional<Fit> AxisFinder::finish(Axis axis, double sense) const {
-  std::optional<Fit> best;
+std::optional<AxisFit> AxisFinder::finish(Axis axis, double sense) const {
+  std::optional<AxisFit> best;
   for (Index level = coarse_; level >= 0; --level) {
-    const Fit fit = fit_level(mirror(levels_[level], sense), axis, level == 0 ? budget_ : budget_ / 2);
+    const AxisFit fit = fit_level(mirror(levels_[level], sense), axis, level == 0 ? budget_ : budget_ / 2);
     if (!fit.agreement.is_real() || (best && doubt(fit) > 2.5 * doubt(*best))) continue;
     best = fit;
     axis = fit.axis;
@@ -71,7 +71,7 @@ std::optional<Fit> AxisFinder::finish(Axis axis, double sense) const {
   return best;
 }
 
-double AxisFinder::doubt(const Fit& fit) const {
+double AxisFinder::doubt(const AxisFit& fit) const {
   return std::hypot(freedom_.column ? fit.error.column : 0,
                     freedom_.roll ? std::min(fit.error.roll, radians(1)) * lever_ / 2 : 0);
 }
@@ -81,8 +81,8 @@ Mirror AxisFinder::mirror(const Level& level, double sense) const {
 }
 
 /// A ball, say, gives a column but no roll.
-Fit AxisFinder::fit_level(const Mirror& mirror, Axis from, Index budget) const {
-  const Fit fit = refine(mirror, from, freedom_, lever_, budget);
+AxisFit AxisFinder::fit_level(const Mirror& mirror, Axis from, Index budget) const {
+  const AxisFit fit = refine(mirror, from, freedom_, lever_, budget);
   const double clear = std::max(radians(0.1), std::abs(fit.axis.roll - nominal_.roll) / 3);
   if (!freedom_.roll || fit.error.roll < std::min(clear, radians(1))) return fit;
   return refine(mirror, {from.column, nominal_.roll}, {freedom_.column, false}, lever_, budget);

@@ -20,19 +20,19 @@ class AxisFinder {
   double lever() const { return lever_; }
 
   /// The best axis at the scale of the search, for one sense of rotation.
-  Fit start(double sense) const;
+  AxisFit start(double sense) const;
   /// Both senses start from the same axis, so that they are judged on the same columns. A narrow fan shows the sense
   /// only in fine detail.
   Sense sense(Axis axis) const;
   /// Goes from coarse to fine, and returns the surest fit: in noise or with few views, that is not the finest.
-  std::optional<Fit> finish(Axis axis, double sense) const;
+  std::optional<AxisFit> finish(Axis axis, double sense) const;
 
   /// In columns.
-  double doubt(const Fit& fit) const;
+  double doubt(const AxisFit& fit) const;
 
  private:
   Mirror mirror(const Level& level, double sense) const;
-  Fit fit_level(const Mirror& mirror, Axis from, Index budget) const;
+  AxisFit fit_level(const Mirror& mirror, Axis from, Index budget) const;
 
   const Circular& scan_;
   std::vector<Level> levels_;

@@ -128,7 +128,7 @@ struct Equations {
 
   Axis error(Freedom freedom, double pixel) const {
     const auto inverse = sum.less(1.2, noise).inverse(freedom);
-    if (!inverse) return Fit{}.error;
+    if (!inverse) return AxisFit{}.error;
     Vector variance{};
     for (const Vector& pull : pulls)
       for (const int part : {0, 1}) variance[part] += squared(inverse->times(pull)[part]);
@@ -148,14 +148,14 @@ double mean_mismatch(const std::vector<Match>& matches) {
 
 }  // namespace
 
-std::vector<Fit> search_columns(const Mirror& mirror, double roll, Index budget, Index reach) {
-  std::vector<Fit> all(mirror.level().columns()), peaks;
+std::vector<AxisFit> search_columns(const Mirror& mirror, double roll, Index budget, Index reach) {
+  std::vector<AxisFit> all(mirror.level().columns()), peaks;
   parallel_for(std::ssize(all), [&](Index column) {
     if (column >= reach && column + reach < std::ssize(all)) return;
     all[column].axis = {mirror.level().to_detector(1, static_cast<double>(column)), roll};
     all[column].agreement = agreement_of(mirror.compare(all[column].axis, budget));
   });
-  const auto score = [](const Fit& fit) { return fit.agreement.score(); };
+  const auto score = [](const AxisFit& fit) { return fit.agreement.score(); };
   for (Index i = 1; i + 1 < std::ssize(all); ++i)
     if (score(all[i]) > std::max(0.0, score(all[i - 1])) && score(all[i]) >= score(all[i + 1])) peaks.push_back(all[i]);
   std::ranges::sort(peaks, std::greater{}, score);
@@ -164,9 +164,9 @@ std::vector<Fit> search_columns(const Mirror& mirror, double roll, Index budget,
   return peaks;
 }
 
-Fit refine(const Mirror& mirror, Axis start, Freedom freedom, double lever, Index budget) {
+AxisFit refine(const Mirror& mirror, Axis start, Freedom freedom, double lever, Index budget) {
   const double pixel = mirror.level().bin[1];
-  Fit fit{start};
+  AxisFit fit{start};
   Matches matches;
   for (int count = 0; count < most_steps; ++count) {
     matches = mirror.compare(fit.axis, budget);

@@ -23,7 +23,7 @@ struct Agreement {
   bool is_real() const { return beats_noise() && significance(distinct) > 5 + 8 * (1 - correlation); }
 };
 
-struct Fit {
+struct AxisFit {
   Axis axis;
   Axis error{HUGE_VAL, HUGE_VAL};  ///< Standard errors; infinite for what was held fixed or is not determined.
   Agreement agreement{};
@@ -35,11 +35,11 @@ struct Freedom {
 };
 
 /// The few columns, within `reach` of a side of the level, about which it best mirrors itself; the best first.
-std::vector<Fit> search_columns(const Mirror& mirror, double roll, Index budget, Index reach);
+std::vector<AxisFit> search_columns(const Mirror& mirror, double roll, Index budget, Index reach);
 
 /// Robust Newton steps from an axis that is right to a pixel or so of the level. `lever` is the number of detector
 /// columns by which a radian of roll moves the corners.
-Fit refine(const Mirror& mirror, Axis start, Freedom freedom, double lever, Index budget);
+AxisFit refine(const Mirror& mirror, Axis start, Freedom freedom, double lever, Index budget);
 
 /// 1 if the first matches are clearly better than the second, -1 if they are clearly worse, and otherwise 0.
 int clearly_better(const Matches& first, const Matches& second);

@@ -56,7 +56,7 @@ struct Mirror::Samples {
 
 Mirror::Mirror(Level level, const Circular& scan, const Pairing& pairing, double sense)
     : level_(std::move(level)), scan_(scan), curvature_(half_fan(scan) > 0 ? 1 / scan.source_to_detector : 0) {
-  for (const Pair& pair : pairing.pairs) strips_.push_back(strip_of(pair, pairing.step, sense));
+  for (const ViewPair& pair : pairing.pairs) strips_.push_back(strip_of(pair, pairing.step, sense));
 }
 
 Mirror::Mirror(Level mean, const Circular& scan) : Mirror(std::move(mean), scan, {}, 1) {
@@ -84,7 +84,7 @@ Mirror::Sheet Mirror::sheet_at(Index distance) const {
 }
 
 // The ray at fan angle g in the view at angle a runs along a - g.
-Mirror::Strip Mirror::strip_of(const Pair& pair, double step, double sense) const {
+Mirror::Strip Mirror::strip_of(const ViewPair& pair, double step, double sense) const {
   Strip strip;
   for (const int side : {0, 1}) {
     const Triple& triple = side == 0 ? pair.front : pair.back;

@@ -69,7 +69,7 @@ class Mirror {
   double pitch(int axis) const { return scan_.pixel[axis] * level_.bin[axis]; }
   double height(Index row) const;
   Sheet sheet_at(Index distance) const;
-  Strip strip_of(const Pair& pair, double step, double sense) const;
+  Strip strip_of(const ViewPair& pair, double step, double sense) const;
   Range visible(const Strip& strip, Axis axis) const;
   Samples sample(const Strip& strip, Range sheets, Axis axis) const;
   std::vector<Match> match(const Strip& strip, Range sheets, Axis axis) const;

@@ -74,16 +74,16 @@ class Circle {
   std::vector<Station> stations_;
 };
 
-Pair paired(const Triple& front, Triple back) {
+ViewPair paired(const Triple& front, Triple back) {
   const double turn = front.angles[1] + wrapped(back.angles[1] - pi - front.angles[1]) - back.angles[1];
   for (double& angle : back.angles) angle += turn;
   return {front, back};
 }
 
-double lead(const Pair& pair) { return pair.back.angles[1] - pair.front.angles[1]; }
+double lead(const ViewPair& pair) { return pair.back.angles[1] - pair.front.angles[1]; }
 
 /// Of the pairs with about the wanted lead, the one at `fraction` of the way through the scan.
-std::optional<Pair> choose_pair(const Circle& circle, double step, double wanted_lead, double fraction) {
+std::optional<ViewPair> choose_pair(const Circle& circle, double step, double wanted_lead, double fraction) {
   std::vector<double> misses(circle.size());
   for (Index i = 0; i < circle.size(); ++i) {
     const double opposite = circle[i].angle + pi + wanted_lead;
@@ -101,22 +101,22 @@ std::optional<Pair> choose_pair(const Circle& circle, double step, double wanted
   return paired(*front, *back);
 }
 
-void add_if_new(std::vector<Pair>& pairs, const Pair& pair) {
-  const auto same = [&](const Pair& other) {
+void add_if_new(std::vector<ViewPair>& pairs, const ViewPair& pair) {
+  const auto same = [&](const ViewPair& other) {
     return std::minmax(other.front.images, other.back.images) == std::minmax(pair.front.images, pair.back.images);
   };
   if (std::ranges::none_of(pairs, same)) pairs.push_back(pair);
 }
 
 /// Lists the views that the pairs use, and turns their numbers into indices in that list.
-std::vector<Index> renumber(std::vector<Pair>& pairs) {
+std::vector<Index> renumber(std::vector<ViewPair>& pairs) {
   std::vector<Index> views;
-  for (const Pair& pair : pairs)
+  for (const ViewPair& pair : pairs)
     for (const Triple& triple : {pair.front, pair.back})
       views.insert(views.end(), triple.images.begin(), triple.images.end());
   std::ranges::sort(views);
   views.erase(std::unique(views.begin(), views.end()), views.end());
-  for (Pair& pair : pairs)
+  for (ViewPair& pair : pairs)
     for (Triple* triple : {&pair.front, &pair.back})
       for (Index& image : triple->images) image = std::ranges::lower_bound(views, image) - views.begin();
   return views;
@@ -140,7 +140,7 @@ Pairing pair_views(const Circular& scan, Index columns, double wanted_widths, Ef
   const auto chosen =
       static_cast<Index>(std::clamp(pairs_needed, 6.0, static_cast<double>(most_chosen_pairs * effort.times)));
 
-  std::vector<Pair> pairs;
+  std::vector<ViewPair> pairs;
   for (Index k = 0; k < 2 * chosen && std::ssize(pairs) < chosen; ++k) {
     // Roberts' sequence covers a square evenly however many points are taken.
     const double along_fan = std::fmod(0.5 + 0.7548776662 * static_cast<double>(k), 1);
@@ -150,13 +150,13 @@ Pairing pair_views(const Circular& scan, Index columns, double wanted_widths, Ef
   }
   // In a wide fan, those triples make many more pairs.
   std::vector<Triple> triples;
-  for (const Pair& pair : pairs) {
+  for (const ViewPair& pair : pairs) {
     triples.push_back(pair.front);
     for (double& angle : triples.emplace_back(pair.back).angles) angle += pi;
   }
   for (Index i = 0; i < std::ssize(triples); ++i)
     for (Index j = 0; j < i; ++j)
-      if (const Pair pair = paired(triples[i], triples[j]); std::abs(lead(pair)) < fan) add_if_new(pairs, pair);
+      if (const ViewPair pair = paired(triples[i], triples[j]); std::abs(lead(pair)) < fan) add_if_new(pairs, pair);
   std::vector<Index> views = renumber(pairs);
   return {std::move(views), std::move(pairs), step};
 }

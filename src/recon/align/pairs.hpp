@@ -15,14 +15,14 @@ struct Triple {
 };
 
 /// Views that see some of the same rays from opposite sides. The angles of `back` have half a turn taken off.
-struct Pair {
+struct ViewPair {
   Triple front, back;
 };
 
 struct Pairing {
   std::vector<Index> views;
-  std::vector<Pair> pairs;  ///< Any leading part of them is spread over the scan and over the fan.
-  double step = 0;          ///< The usual angle between the views of a triple.
+  std::vector<ViewPair> pairs;  ///< Any leading part of them is spread over the scan and over the fan.
+  double step = 0;              ///< The usual angle between the views of a triple.
 };
 
 /// How hard to look.

@@ -170,8 +170,4 @@ std::optional<int> steps_over_seam(const ViewStream& line_integrals, const Execu
   return verdicts.size() == 1 ? std::optional(*verdicts.begin()) : std::nullopt;
 }
 
-bool last_view_repeats_first(ConstArrayView line_integrals, const Execution& execution) {
-  return steps_over_seam({array_source(line_integrals), {}}, execution) == 0;
-}
-
 }  // namespace voxray

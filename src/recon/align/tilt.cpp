@@ -9,6 +9,7 @@
 #include "core/math.hpp"
 #include "core/parallel.hpp"
 #include "core/statistics.hpp"
+#include "geometry/circular.hpp"
 #include "geometry/scene.hpp"
 #include "recon/align/pairs.hpp"
 
@@ -52,7 +53,7 @@ std::vector<double> plane_steps(const Level& level, Index image, const Pose& pos
 /// The correlation between the planes of each image and the one `gap` further on. `scan` has the images' angles.
 double consistency(const Level& level, Circular scan, Beam beam, Index gap, double tilt_deg) {
   scan.axis_tilt_deg = tilt_deg;
-  const Geometry geometry = beam == Beam::cone ? Geometry::cone(scan) : Geometry::parallel(scan);
+  const Geometry geometry = circular_geometry(scan, beam);
   const double shrink = beam == Beam::cone ? scan.source_to_axis / scan.source_to_detector : 1;
   const double height = static_cast<double>(scan.shape[0]) * scan.pixel[0];
   const double width = static_cast<double>(scan.shape[1]) * scan.pixel[1];

@@ -224,8 +224,7 @@ CorrectionReport correct(ConstArrayView images, const References& references, Ar
   require(line_integrals.shape == expected, "the line integrals must be {} for these images and options, got {}",
           describe(expected), describe(line_integrals.shape));
   require_apart(line_integrals, "images", images);
-  // First passes use queues of their own.
-  if (execution.stream && !images.place.is_host()) device_at(images.place).queue(execution.stream)->finish();
+  wait_for_caller(execution, std::array{images.place});  // First passes use queues of their own.
   const auto source = [](const std::optional<ConstArrayView>& array) { return array ? array_source(*array) : nullptr; };
   const CorrectedScan scan = correct(
       {array_source(images), source(references.flats), source(references.flats_after), source(references.darks)},

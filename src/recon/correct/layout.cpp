@@ -4,7 +4,9 @@
 
 #include "core/fail.hpp"
 #include "core/math.hpp"
+#include "geometry/circular.hpp"
 #include "recon/correct/correct.hpp"
+#include "voxray/conversions.hpp"
 
 namespace voxray {
 namespace {
@@ -21,20 +23,6 @@ ConstArrayView flipped(ConstArrayView array, int axis) {
 double first_centre(const Layout& layout, int axis) {
   const Index begin = !layout.crop ? 0 : axis == 0 ? layout.crop->rows.begin : layout.crop->columns.begin;
   return static_cast<double>(begin) + middle(layout.bin[axis]);
-}
-
-/// The same detector, with its middle moved by some pixels.
-View recentred(View view, double rows, double columns, Detector detector) {
-  if (detector == Detector::arc) {
-    const Vec3 axis = unit(view.row_step), ray = view.center - view.source, radial = ray - dot(ray, axis) * axis;
-    const double radius = norm(radial), pitch = norm(view.column_step), turn = columns * pitch / radius;
-    view.center = view.center + (std::cos(turn) - 1) * radial + radius * std::sin(turn) * unit(view.column_step);
-    view.column_step = std::cos(turn) * view.column_step - pitch * std::sin(turn) * unit(radial);
-  } else {
-    view.center = view.center + columns * view.column_step;
-  }
-  view.center = view.center + rows * view.row_step;
-  return view;
 }
 
 }  // namespace
@@ -108,15 +96,15 @@ Geometry crop_and_bin(const Geometry& geometry, const Layout& layout) {
     scan->pixel = {scan->pixel[0] * row_bin, scan->pixel[1] * column_bin};
     scan->central_row = (*scan->central_row - first_centre(layout, 0)) / row_bin;
     scan->axis_column = (*scan->axis_column - first_centre(layout, 1)) / column_bin;
-    return geometry.beam() == Beam::cone ? Geometry::cone(*scan) : Geometry::parallel(*scan);
+    return circular_geometry(*scan, geometry.beam());
   }
   const double rows = first_centre(layout, 0) + middle(shape[0]) * row_bin - middle(whole[0]);
   const double columns = column_before_crop(middle(shape[1]), layout) - middle(whole[1]);
-  std::vector<View> views;
-  for (const View& view : geometry.vectors()) {
-    View& moved = views.emplace_back(recentred(view, rows, columns, geometry.detector()));
-    moved.row_step = row_bin * moved.row_step;
-    moved.column_step = column_bin * moved.column_step;
+  const Geometry recentred = shifted(geometry, std::array{Shift{-rows, -columns}});
+  std::vector<View> views(recentred.vectors().begin(), recentred.vectors().end());
+  for (View& view : views) {
+    view.row_step = row_bin * view.row_step;
+    view.column_step = column_bin * view.column_step;
   }
   return Geometry::from_vectors(std::move(views), shape, geometry.beam(), geometry.detector());
 }

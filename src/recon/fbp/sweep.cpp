@@ -94,7 +94,7 @@ SweepScores run_sweep(const ViewStream& line_integrals, std::span<const Trial> t
   const DType dtype = std::ranges::any_of(trials, in_double) ? DType::float64 : DType::float32;
   const std::array places{images.place, line_integrals.source->array().value_or(ConstArrayView{}).place};
   Device& device = *open_devices(execution, places).front();
-  if (execution.stream && !device.place().is_host()) device.queue(execution.stream)->finish();
+  wait_for_caller(execution, places);
   const auto queue = device.queue();
 
   // The two bands that are kept may take half of each cap.

@@ -5,7 +5,9 @@
 
 #include "core/fail.hpp"
 #include "core/math.hpp"
+#include "geometry/circular.hpp"
 #include "geometry/conversions/motion.hpp"
+#include "geometry/conversions/ufo.hpp"
 #include "voxray/conversions.hpp"
 #include "voxray/sweep.hpp"
 
@@ -32,21 +34,17 @@ Geometry with_setting(const Geometry& geometry, const ScanSetting& setting, doub
   require(geometry.circular().has_value(),
           "free vectors have no {} to vary; sweep a circular geometry, or give the geometry of each trial",
           setting.name);
-  const bool cone = geometry.beam() == Beam::cone;
-  require(cone || !setting.name.starts_with("source"), "a parallel beam has no {} to vary", setting.name);
+  require(geometry.beam() == Beam::cone || !setting.name.starts_with("source"), "a parallel beam has no {} to vary",
+          setting.name);
   Circular scan = *geometry.circular();
   setting.set(scan, value);
-  return cone ? Geometry::cone(std::move(scan)) : Geometry::parallel(std::move(scan));
+  return circular_geometry(scan, geometry.beam());
 }
 
-/// The grid keeps its voxels and turns with the volume angles. The scan angle is added to each view's own.
+/// The grid keeps its voxels and turns with the volume angles.
 Trial with_ufo_parameter(const Trial& base, std::string_view name, double value) {
   UfoParameters ufo = to_ufo(base.geometry);
-  if (name.find("angle") != std::string_view::npos) value = radians(value);
-  if (name == "axis-angle-z")
-    for (double& angle : ufo.axis_angle_z) angle += value;
-  else
-    ufo[name] = value;
+  set_ufo_parameter(ufo, name, {value});
   const Setup setup = from_ufo(ufo);
   const Axes& turn = setup.grid.axes();
   const auto [z, y, x] = base.grid.center();

@@ -54,12 +54,6 @@ std::vector<Place> check_arrays(const Projector& projector, ConstArrayView data,
   return places;
 }
 
-/// A solver syncs with the device at every step, so nothing is gained by queueing it behind the caller's work.
-void wait_for_caller(const Execution& execution, std::span<const Place> places) {
-  const auto gpu = std::ranges::find_if_not(places, &Place::is_host);
-  if (execution.stream && gpu != places.end()) device_at(*gpu).queue(execution.stream)->finish();
-}
-
 [[noreturn]] void fail_to_converge(Method method, Index iteration, double residual) {
   fail(
       "{} diverged: the residual after {} iterations is {:.3g} of the data. Use the exact adjoint, or float64 for data "
@@ -90,6 +84,7 @@ SolveReport solve(const Projector& projector, ConstArrayView line_integrals, Arr
                   const SolveOptions& options, const Execution& execution) {
   check_options(options, projector.geometry().views());
   const std::vector<Place> places = check_arrays(projector, line_integrals, volume, options);
+  // A solver syncs with the device at every step, so nothing is gained by queueing it behind the caller's work.
   wait_for_caller(execution, places);
   const Scene scene = make_scene(projector.geometry(), projector.grid());
   const Sample sample(scene, line_integrals, options.weights);
