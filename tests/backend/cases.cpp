@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <random>
 
+#include "support/geometries.hpp"
+
 namespace voxray::testing {
 namespace {
 
@@ -44,13 +46,6 @@ struct Scan {
   Geometry flat() const { return Geometry::cone(circular(magnification)); }
   Geometry arc() const { return Geometry::cone(circular(magnification, Detector::arc)); }
 };
-
-template <class Change>
-Geometry changed(const Geometry& geometry, const Change& change) {
-  std::vector<View> views(geometry.vectors().begin(), geometry.vectors().end());
-  for (Index index = 0; index < geometry.views(); ++index) change(views[index], index);
-  return Geometry::from_vectors(views, {geometry.rows(), geometry.columns()}, geometry.beam(), geometry.detector());
-}
 
 Geometry helix(const Geometry& circle, double travel) {
   return changed(circle, [&](View& view, Index index) {

@@ -22,12 +22,6 @@ void accumulate(ArrayView to, ConstArrayView from) {
       for (Index i = 0; i < to.shape[2]; ++i) store(to, k, j, i, at(to, k, j, i) + at(from, k, j, i));
 }
 
-Array zeros(const Shape& shape) {
-  Array array(shape, DType::float64);
-  std::fill_n(array.as<double>(), count(shape), 0.0);
-  return array;
-}
-
 /// The error at seeded elements, of which half lie on the array's faces.
 double sampled_error(const Operation& operation, const Case& given, ConstArrayView input, ConstArrayView got) {
   const Reference model{given.geometry, given.grid, operation.sampling};
@@ -139,7 +133,7 @@ TEST_P(Plans, TakeBlocksOfViewsStridesAndTheLeastScratch) {
 TEST_P(Plans, PartsSumToTheWhole) {
   for_each_typical([](const Case& given, const Operation& operation, const Array& input) {
     const Scene scene = scene_of(given);
-    const Array sum = zeros(operation.output_shape(given));
+    const Array sum = constant(operation.output_shape(given), 0, DType::float64);
     for (const Range slices : {Range{0, 1}, Range{1, 14}, Range{14, scene.volume[0]}}) {
       const Range reached = rows_reached(scene, slices, {0, scene.views()});
       if (reached.empty()) continue;
@@ -163,7 +157,7 @@ TEST_P(Plans, TakeAStackOfSlices) {
         const int from = operation.forward ? 0 : 1, to = 1 - from;
         Shape input_shape = operation.input_shape(given), output_shape = operation.output_shape(given);
         input_shape[from] = output_shape[to] = items;
-        const Array input = noise(input_shape, 6), want = zeros(output_shape);
+        const Array input = noise(input_shape, 6), want = constant(output_shape, 0, DType::float64);
         const Array exact = noise(input_shape, 6, DType::float64);
         for (Index i = 0; i < items; ++i)
           accumulate(want.part(to, {i, i + 1}),
@@ -247,8 +241,7 @@ TEST_P(Plans, ADenseMatrixEqualsTheTransposeOfItsAdjoint) {
 
 TEST(Reference, GivesTheChordsOfABox) {
   const Grid grid({5, 20, 30}, {1, 0.5, 2});
-  const Array ones = zeros(grid.shape());
-  std::fill_n(ones.as<double>(), count(ones.shape), 1.0);
+  const Array ones = constant(grid.shape(), 1, DType::float64);
   for (const Operation& operation : {joseph, interpolated}) {
     const Reference model{
         Geometry::parallel({.angles_deg = {0, 90, 30}, .shape = {1, 1}}), grid, {operation.sampling.kind, 0.01}};

@@ -3,6 +3,7 @@
 #include "core/math.hpp"
 #include "recon/align/align.hpp"
 #include "scans.hpp"
+#include "support/geometries.hpp"
 #include "voxray/conversions.hpp"
 
 namespace voxray::testing {
@@ -303,9 +304,7 @@ TEST_P(Aligning, FindsAnAxisAtTheVerySideOfAWideDetector) {
 TEST(Align, NamesWhatIsWrong) {
   const Geometry geometry = Geometry::parallel({{0, 1}, {2, 20}});
   const Array data = noise(geometry.shape(), 1);
-  const Geometry free =
-      Geometry::from_vectors({geometry.vectors().begin(), geometry.vectors().end()}, {2, 20}, Beam::parallel);
-  EXPECT_THAT([&] { align(data, free); }, throws_with("free vectors"));
+  EXPECT_THAT([&] { align(data, as_vectors(geometry)); }, throws_with("free vectors"));
   EXPECT_THAT([&] { align(data.part(2, {0, 5}), geometry); }, throws_with("2 x 2 x 5"));
   EXPECT_THAT([&] { align(data, geometry, {.shifts = {{1, 1}}}); }, throws_with("1 shifts for 2 views"));
 }

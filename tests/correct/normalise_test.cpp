@@ -4,6 +4,7 @@
 #include "geometry/scene.hpp"
 #include "recon/correct/sample.hpp"
 #include "scans.hpp"
+#include "support/geometries.hpp"
 
 namespace voxray::testing {
 namespace {
@@ -151,8 +152,7 @@ TEST(CropAndBin, KeepsEveryPointInPlace) {
   const Layout layout{.crop = Region{{3, 40}, {5, 52}}, .bin = {2, 3}};
   for (const Detector detector : {Detector::flat, Detector::arc}) {
     const Geometry named = Geometry::cone({{0, 77}, {41, 63}, {1.5, 2}, 100, 200, 35.2, 18.1, 3, 10, 1, detector});
-    const std::vector<View> views(named.vectors().begin(), named.vectors().end());
-    for (const Geometry& whole : {named, Geometry::from_vectors(views, {41, 63}, Beam::cone, detector)}) {
+    for (const Geometry& whole : {named, as_vectors(named)}) {
       const Geometry cut = crop_and_bin(whole, layout);
       EXPECT_EQ(cut.shape(), (Shape{2, 18, 15}));
       const Spot before = spot_of(pose_of(whole, 1), optics_of(whole), {7, -9, 4});

@@ -44,18 +44,6 @@ inline Array corrected(ConstArrayView images, const CorrectionOptions& options, 
   return result;
 }
 
-inline double largest_difference(ConstArrayView a, ConstArrayView b) {
-  double largest = 0;
-  for (Index k = 0; k < a.shape[0]; ++k)
-    for (Index j = 0; j < a.shape[1]; ++j)
-      for (Index i = 0; i < a.shape[2]; ++i) {
-        const double difference = std::abs(at(a, k, j, i) - at(b, k, j, i));
-        if (std::isnan(difference)) return difference;
-        largest = std::max(largest, difference);
-      }
-  return largest;
-}
-
 /// A cylinder along z.
 inline Ellipsoid rod(double x, double y, double radius, double attenuation) {
   return {{x, y, 0}, {radius, radius, 1e5}, attenuation};

@@ -26,13 +26,11 @@ Geometry drifting(const Geometry& geometry) {
 
 /// Turns each detector about its own rows or columns.
 Geometry leaning(const Geometry& geometry, Vec3 View::* about, double angle_deg) {
-  std::vector<View> views(geometry.vectors().begin(), geometry.vectors().end());
-  for (View& view : views) {
+  return changed(geometry, [&](View& view, Index) {
     const Axes turn = rotation_about(view.*about, angle_deg);
     for (Vec3* step : {&view.column_step, &view.row_step})
       *step = step->x * turn.x + step->y * turn.y + step->z * turn.z;
-  }
-  return Geometry::from_vectors(views, {geometry.rows(), geometry.columns()}, geometry.beam());
+  });
 }
 
 TEST_P(Geometries, RolledDetectorsGetTheUprightKernel) {

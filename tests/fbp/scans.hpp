@@ -6,6 +6,7 @@
 
 #include "support/arrays.hpp"
 #include "support/devices.hpp"
+#include "support/geometries.hpp"
 #include "support/phantoms.hpp"
 #include "voxray/fbp.hpp"
 
@@ -22,11 +23,6 @@ inline Circular cone_scan(std::vector<double> angles_deg, ImageShape shape = {23
 
 inline Circular parallel_scan(std::vector<double> angles_deg, ImageShape shape = {19, 91}) {
   return {.angles_deg = std::move(angles_deg), .shape = shape};
-}
-
-inline Geometry as_vectors(const Geometry& geometry) {
-  return Geometry::from_vectors({geometry.vectors().begin(), geometry.vectors().end()},
-                                {geometry.rows(), geometry.columns()}, geometry.beam(), geometry.detector());
 }
 
 class FbpTest : public OnEachDevice {

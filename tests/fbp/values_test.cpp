@@ -220,8 +220,7 @@ TEST_P(Values, NonFiniteValuesAreRepairedAndCounted) {
 
 TEST_P(Values, BackprojectSumsSamplesOverDepthSquared) {
   const Geometry geometry = Geometry::cone(cone_scan({0, 90, 0}));
-  const Array ones(geometry.shape()), voxel({1, 1, 1});
-  std::fill_n(ones.as<float>(), count(ones.shape), 1.0F);
+  const Array ones = constant(geometry.shape(), 1), voxel({1, 1, 1});
   backproject(ones, geometry, {1, 1.0, {0, 26, 0}}, voxel, {}, execution());
   EXPECT_NEAR(*voxel.as<float>(), 1 + 2 / (1.1 * 1.1), 1e-6);
 }

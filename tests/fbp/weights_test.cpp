@@ -34,9 +34,7 @@ Circular with_axis_at(Circular scan, double fraction) {
 }
 
 Geometry mirrored(const Geometry& geometry) {
-  std::vector<View> views(geometry.vectors().begin(), geometry.vectors().end());
-  for (View& view : views) view.column_step = -view.column_step;
-  return Geometry::from_vectors(views, {geometry.rows(), geometry.columns()}, geometry.beam(), geometry.detector());
+  return changed(geometry, [](View& view, Index) { view.column_step = -view.column_step; });
 }
 
 TEST_P(Weights, FullAndHalfTurns) {

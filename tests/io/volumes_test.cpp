@@ -9,15 +9,6 @@ namespace {
 using Volumes = OnEachFormat;
 VOXRAY_ON_EACH_FORMAT(Volumes);
 
-double largest_error(ConstArrayView got, ConstArrayView want) {
-  double largest = 0;
-  for (Index k = 0; k < want.shape[0]; ++k)
-    for (Index j = 0; j < want.shape[1]; ++j)
-      for (Index i = 0; i < want.shape[2]; ++i)
-        largest = std::max(largest, std::abs(at(got, k, j, i) - at(want, k, j, i)));
-  return largest;
-}
-
 TEST_P(Volumes, ComeBackWithTheirGridInEitherSliceOrder) {
   spec.overwrite = true;
   for (const bool flag : {false, true}) {
@@ -60,7 +51,7 @@ TEST_P(Volumes, HoldEveryTypeToHalfAStepOrAreRefused) {
       continue;
     }
     write_whole();
-    EXPECT_LE(largest_error(read_back(), volume), step / 2 + 0x1p-24) << name_of(dtype);
+    EXPECT_LE(largest_difference(read_back(), volume), step / 2 + 0x1p-24) << name_of(dtype);
   }
 }
 
@@ -75,7 +66,7 @@ TEST_P(Volumes, WaitInAScratchFileForTheirWindowAndSaturateOutsideIt) {
   output->set_window({-0.25, 0.5});
   output->commit();
   for (float& value : std::span(volume.as<float>(), count(volume.shape))) value = std::clamp(value, -0.25F, 0.5F);
-  EXPECT_LE(largest_error(read_back(), volume), 0.375 / 65535 + 0x1p-24);
+  EXPECT_LE(largest_difference(read_back(), volume), 0.375 / 65535 + 0x1p-24);
   EXPECT_TRUE(leaves_nothing_partial());
 }
 

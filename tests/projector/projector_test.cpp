@@ -36,12 +36,6 @@ Array adjoint(const Projector& a, ConstArrayView y, const Execution& execution) 
   return x;
 }
 
-Array constant(const Shape& shape, float value) {
-  Array array(shape);
-  std::fill_n(array.as<float>(), count(shape), value);
-  return array;
-}
-
 /// Every kind of beam and detector, tilted or not, in 3-D and 2-D, with oblong voxels and pixels.
 std::vector<std::pair<Geometry, Grid>> setups(Index views) {
   const Grid grid({24, 30, 34}, {0.6, 0.5, 0.45}, {0.3, -0.4, 0.2}), slice({1, 30, 34}, {7.0, 0.5, 0.45});

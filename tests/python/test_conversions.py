@@ -6,12 +6,9 @@ import numpy as np
 import pytest
 
 import voxray as vx
+from scenes import error
 
 ANGLES = np.array([0.1, 0.9, 2.0, 3.3, 5.1])
-
-
-def relative_error(got, want):
-    return np.linalg.norm(got - want) / np.linalg.norm(want)
 
 
 def blob(shape):
@@ -49,7 +46,7 @@ def test_astra_projects_the_same_image_in_2d(kind, vectors, device):
     theirs = astra.create_sino(image, projector)[1]
     ours = vx.Projector(vx.Geometry.from_astra(proj_geom), vx.Grid.from_astra(vol_geom), device=device)(image)
     # ASTRA's only fan-beam lines on the CPU take each pixel for a constant square.
-    assert relative_error(ours, theirs) < (1e-4 if kind == "parallel" else 0.02)
+    assert error(ours, theirs) < (1e-4 if kind == "parallel" else 0.02)
 
 
 @pytest.mark.parametrize("kind", ["parallel3d", "cone"])
@@ -99,7 +96,7 @@ def test_rtk_projects_the_same_ball(kind, tmp_path):
     ball.Update()
 
     geometry = vx.Geometry.from_rtk(tmp_path / "geometry.xml", (40, 60), (1.25, 1.5), origin=(-26, -42))
-    assert relative_error(chords(geometry, (8, 5, 3), 9), itk.array_from_image(ball.GetOutput())) < 1e-5
+    assert error(chords(geometry, (8, 5, 3), 9), itk.array_from_image(ball.GetOutput())) < 1e-5
 
 
 def test_tigres_fields_are_read_from_an_object_or_a_dictionary():

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <random>
 
+#include <algorithm>
 #include "backend/common/convert.hpp"
 
 namespace voxray::testing {
@@ -32,11 +33,13 @@ Array noise(const Shape& shape, unsigned seed, DType dtype) {
   return array;
 }
 
-Array poisoned(const Shape& shape, DType dtype) {
+Array constant(const Shape& shape, double value, DType dtype) {
   Array array(shape, dtype);
-  for_each_index(shape, Fill{array, NAN});
+  for_each_index(shape, Fill{array, value});
   return array;
 }
+
+Array poisoned(const Shape& shape, DType dtype) { return constant(shape, NAN, dtype); }
 
 double at(ConstArrayView array, Index k, Index j, Index i) { return load<double>(array, k, j, i); }
 
@@ -46,6 +49,15 @@ double dot(ConstArrayView a, ConstArrayView b) {
 
 double relative_error(ConstArrayView got, ConstArrayView want) {
   return std::sqrt(sum_over(got, want, [](double x, double y) { return (x - y) * (x - y); }) / dot(want, want));
+}
+
+double largest_difference(ConstArrayView a, ConstArrayView b) {
+  double largest = 0;
+  const double sum = sum_over(a, b, [&](double x, double y) {
+    largest = std::max(largest, std::abs(x - y));
+    return std::abs(x - y);
+  });
+  return std::isnan(sum) ? sum : largest;
 }
 
 bool identical(ConstArrayView a, ConstArrayView b) {
