@@ -13,9 +13,6 @@
 namespace voxray::job {
 namespace {
 
-/// Arrays up to this size are part of the fixed overhead that docs/large-jobs.md states.
-constexpr Index uncounted_bytes = 64 << 20;
-
 bool names_a_file(const Choices& choices, std::string_view setting) {
   return choices.has(setting) && !(setting == "start" && (choices.is(setting, "flat") || choices.is(setting, "fbp")));
 }
@@ -96,8 +93,8 @@ Array load_views(const ViewStream& views, DType dtype, const Execution& executio
 Plan fbp_plan(const Choices& choices, const Track& track, ViewStream views, Index alignment, const Execution& execution,
               const Schedule& schedule) {
   const FbpPlan plan = plan_fbp(geometry_of(choices, track), grid_of(choices), fbp_options(choices));
-  views.stages.insert(views.stages.end(), plan.stages.begin(), plan.stages.end());
-  return plan_backprojection(views, plan.scene, reals_of(choices), alignment, execution, schedule);
+  return plan_backprojection(followed_by(std::move(views), plan.stages), plan.scene, reals_of(choices), alignment,
+                             execution, schedule);
 }
 
 void backproject_missing(const Scan& scan, const ViewStream& views, const std::vector<Range>& missing, Sink& volume,

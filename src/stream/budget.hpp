@@ -20,6 +20,9 @@ struct Budget {
   Index threads = 1;
 };
 
+/// So much of a job's whole arrays is part of the fixed overhead that docs/large-jobs.md states, and not under the cap.
+inline constexpr Index uncounted_bytes = 64'000'000;
+
 /// The cap, or most of what is free.
 Index host_budget(const Execution& execution);
 /// The same for one device. Both caps bind the CPU.

@@ -27,13 +27,6 @@ class Dispatcher {
     }
   }
 
-  std::function<void(Range)> reporter() {
-    return [this](Range part) {
-      const std::scoped_lock lock(mutex_);
-      if (schedule_.written) schedule_.written(part);
-    };
-  }
-
  private:
   std::vector<Range> parts_;
   const Schedule& schedule_;
@@ -205,6 +198,11 @@ Shape ViewStream::shape() const {
   return {source->shape()[0], rows, columns};
 }
 
+ViewStream followed_by(ViewStream views, const Stages& stages) {
+  views.stages.insert(views.stages.end(), stages.begin(), stages.end());
+  return views;
+}
+
 Plan plan_backprojection(const ViewStream& views, const Scene& scene, Reals reals, Index alignment,
                          const Execution& execution, const Schedule& schedule) {
   const Stack output{.shape = scene.volume, .dtype = reals.sums, .alignment = std::min(alignment, scene.volume[0])};
@@ -225,7 +223,7 @@ RunReport run_backprojection(const ViewStream& views, const Scene& scene, Sampli
   return {plan, crew.run(plan, watch, [&](Worker& worker) {
             Feed feed(worker, *source, plan.block);
             HeldRows held(worker, scene);
-            Outlet outlet(worker, volume, plan.slab, dispatcher.reporter());
+            Outlet outlet(worker, volume, plan.slab);
             while (const auto slab = dispatcher.take()) {
               backproject_slab(worker, feed, held, scene, sampling, *slab, outlet.open(*slab));
               outlet.close(*slab);
@@ -244,7 +242,7 @@ RunReport run_projection(const Source& volume, const Scene& scene, Sampling samp
   Dispatcher dispatcher(shape[0], plan.block, schedule, watch);
   return {plan, crew.run(plan, watch, [&](Worker& worker) {
             Feed feed(worker, *source, plan.slab);
-            Outlet outlet(worker, views, plan.block, dispatcher.reporter());
+            Outlet outlet(worker, views, plan.block);
             if (plan.slabs == 1) project_whole(worker, feed, outlet, dispatcher, scene, sampling);
             while (const auto block = dispatcher.take()) {
               project_slabs(worker, feed, scene, sampling, *block, outlet.open(*block));

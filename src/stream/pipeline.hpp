@@ -18,6 +18,8 @@ struct ViewStream {
   Shape shape() const;
 };
 
+ViewStream followed_by(ViewStream views, const Stages& stages);
+
 /// Seconds by the clock, summed over devices. The steps overlap. A GPU does not time its stages apart, so there they
 /// count as projecting.
 struct Timings {
@@ -25,16 +27,15 @@ struct Timings {
 };
 
 /// Which parts of the output a run makes, for a job that is resumed or shared among processes. The parts are slabs of
-/// slices, or in a projection blocks of views. The functions are called from any thread, one at a time.
+/// slices, or in a projection blocks of views.
 struct Schedule {
   /// Among how many processes the parts are shared.
   Index processes = 1;
   /// When not zero, the slab's thickness. Processes agree on the least `Plan::slab` that any of them planned.
   Index slab = 0;
-  /// Asked once about each part, in order, when a device is ready for it. False skips the part.
+  /// Asked once about each part, in order, when a device is ready for it. False skips the part. Any thread may ask,
+  /// but only one at a time.
   std::function<bool(Range images)> claim;
-  /// The sink has taken the whole of this part.
-  std::function<void(Range images)> written;
   /// For the monitor's progress. Empty means "back-projecting" or "projecting".
   std::string task;
   /// When not empty, the devices that work, in place of those that the execution names.

@@ -120,8 +120,7 @@ void Feed::run(Range images, Range rows, const std::function<void(Range, ConstAr
   }
 }
 
-Outlet::Outlet(Worker& worker, Sink& sink, Index images, std::function<void(Range)> written)
-    : worker_(worker), sink_(sink), images_(images), written_(std::move(written)) {}
+Outlet::Outlet(Worker& worker, Sink& sink, Index images) : worker_(worker), sink_(sink), images_(images) {}
 
 ArrayView Outlet::open(Range images) {
   const Stack& output = worker_.work.output;
@@ -139,7 +138,6 @@ void Outlet::close(Range images) {
   const ConstArrayView made = buffer.memory.part(0, {0, images.size()});
   if (output.array == worker_.place) {
     if (made.data) convert(*worker_.queue, sink_.array()->part(0, images), made);
-    if (written_) written_(images);
     return;
   }
   // While there is more to make, some threads are left to read for it.
@@ -151,7 +149,6 @@ void Outlet::close(Range images) {
                                   ready->wait();
                                   const Stopwatch stopwatch(buffer.seconds);
                                   worker_.link.store(made, sink_, images.begin, threads);
-                                  if (written_) written_(images);
                                 });
                               });
   if (alone) worker_.watch.wait(buffer.writing);

@@ -70,8 +70,8 @@ class Feed {
 /// Takes finished images from the device to the sink, while the next are made.
 class Outlet {
  public:
-  /// Parts have up to `images` images. `written` is called, from any thread, when the sink has one.
-  Outlet(Worker& worker, Sink& sink, Index images, std::function<void(Range)> written = {});
+  /// Parts have up to `images` images.
+  Outlet(Worker& worker, Sink& sink, Index images);
 
   /// Where to make these images, on the device and in the type of the sums.
   ArrayView open(Range images);
@@ -90,7 +90,6 @@ class Outlet {
   Worker& worker_;
   Sink& sink_;
   const Index images_;
-  const std::function<void(Range)> written_;
   std::array<Buffer, 2> buffers_;
   Index turn_ = 0;
 };

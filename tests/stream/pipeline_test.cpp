@@ -132,7 +132,10 @@ TEST_P(Pipeline, SplitBackprojectionEqualsWhole) {
         const ViewStream files{std::make_shared<Files>(stored),
                                {std::make_shared<Lift>(ImageShape{scene.rows, scene.columns})}};
         Schedule schedule = split.schedule;
-        schedule.written = [&](Range slices) { EXPECT_EQ(slices.begin % chunks.chunk, 0); };
+        schedule.claim = [&](Range slices) {
+          EXPECT_EQ(slices.begin % chunks.chunk, 0);
+          return true;
+        };
         run_backprojection(files, scene, sampling, f32, chunks, split.execution, schedule);
         EXPECT_LT(relative_error(chunks.images, whole), 2e-5) << name << " from files, " << split.name;
       }
@@ -269,19 +272,15 @@ TEST_F(Job, LeavesOutGpusThatAreFullOrDoNotStart) {
 
 TEST_F(Job, MakesOnlyTheSlabsThatItClaims) {
   execution.device = "cpu,cpu";
-  std::vector<Index> asked, written;
+  std::vector<Index> asked;
   schedule.claim = [&](Range slices) {
     asked.push_back(slices.begin);
     return slices.begin % 10 == 0;
   };
-  schedule.written = [&](Range slices) {
-    EXPECT_FALSE(std::isnan(at(chunks.images, slices.end - 1, 13, 16)));
-    written.push_back(slices.begin);
-  };
   run();
   EXPECT_THAT(asked, ::testing::ElementsAre(0, 5, 10, 15, 20));
-  EXPECT_THAT(written, ::testing::UnorderedElementsAre(0, 10, 20));
-  EXPECT_TRUE(std::isnan(at(chunks.images, 7, 0, 0)));
+  for (Index slice = 0; slice < 23; ++slice)
+    EXPECT_EQ(std::isnan(at(chunks.images, slice, 13, 16)), slice % 10 >= 5) << slice;
 }
 
 TEST_F(Job, ReportsOnTheCallersThread) {

@@ -31,11 +31,6 @@ struct KeptPlan {
 
 }  // namespace
 
-ViewStream followed_by(ViewStream views, const Stages& stages) {
-  views.stages.insert(views.stages.end(), stages.begin(), stages.end());
-  return views;
-}
-
 Prepared::Prepared(const Trial& trial) {
   const Coverage coverage = coverage_of(trial.geometry);
   weighting = voxray::weighting(trial.geometry, coverage);

@@ -20,7 +20,6 @@ struct Prepared {
   explicit Prepared(const Trial& trial);
 };
 
-ViewStream followed_by(ViewStream views, const Stages& stages);
 void require_views(const ViewStream& views, const Geometry& geometry);
 
 /// On the caller's stream there is no waiting for a count.
