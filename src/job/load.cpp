@@ -10,6 +10,7 @@ JobResult load(const Job& job) {
   context.start_devices();
   open_scan(scan, context);
   if (scan.projections.source->is_compressed()) start_reading(scan, context);
+  scan.may_stay_on_gpu = true;
   const CorrectedScan corrected = prepare(scan, context);
   holding(count(corrected.line_integrals.shape()) * size_of(working_dtype(scan.choices)), "the scan", {});
   const Array views = load_views(corrected.line_integrals, working_dtype(scan.choices), context.execution);

@@ -62,8 +62,12 @@ void start_reading(Scan& scan, const Context& context) {
 }
 
 CorrectedScan line_integrals(const Scan& scan, Choices& choices, Context& context) {
-  const StoredScan stored{scan.projections.source, scan.flats.source, scan.flats_after.source, scan.darks.source,
-                          chosen_indices(choices, "views", scan.track.views)};
+  const StoredScan stored{scan.projections.source,
+                          scan.flats.source,
+                          scan.flats_after.source,
+                          scan.darks.source,
+                          chosen_indices(choices, "views", scan.track.views),
+                          scan.may_stay_on_gpu};
   CorrectedScan corrected = correct(stored, correction_options(scan, choices), context.execution);
   if (corrected.white_level && choices.is("white_level", "auto") && !uses_logged_white_levels(scan, choices))
     choices.settle_numbers("white_level", {*corrected.white_level}, "estimated from air");

@@ -27,7 +27,8 @@ struct Scan {
   std::optional<ScanDescription> description;
   Images projections, flats, flats_after, darks;
   Track track;
-  Paths inputs;  ///< Every file that holds data for the job.
+  Paths inputs;                  ///< Every file that holds data for the job.
+  bool may_stay_on_gpu = false;  ///< As for a `StoredScan`.
 };
 
 /// What to do about a scanner's missing images, or missing angles.

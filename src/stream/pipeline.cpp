@@ -256,11 +256,7 @@ void run_stages(const ViewStream& views, Range rows, DType dtype, Sink& sink, co
   const Shape shape{views.shape()[0], rows.size(), views.shape()[2]};
   run_pass(views, rows, stack_of(sink, shape, dtype), dtype, execution, [&](Worker& worker, Feed& feed) {
     Outlet outlet(worker, sink, worker.plan.block);
-    feed.run({0, shape[0]}, rows, [&](Range some, ConstArrayView block) {
-      convert(*worker.queue, outlet.open(some), block);
-      outlet.close(some);
-      worker.watch.check();
-    });
+    feed.pour({0, shape[0]}, rows, outlet);
     outlet.finish();
   });
 }

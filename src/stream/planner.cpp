@@ -388,8 +388,11 @@ Plan cut_pass(const Workload& work, Range rows, const Budget& budget) {
     return search.feed_bytes(place, plan, plan.block, rows) + search.output_bytes(place, plan, plan.block);
   };
   const std::vector<Index> sizes = part_sizes(work.input.shape[0], work.output.alignment, 4);
+  // The CPU's blocks stay in its cache, unless there are chunks of several images to decode side by side.
+  const bool cached = budget.workers.front().place.is_host() && work.input.together == 1;
+  const Index block_bytes = cached ? search.pace().batch_bytes : pass_block_bytes;
   // A block of large images still has one for every reader.
-  const Index most = std::max({pass_block_bytes / image_bytes, budget.threads, sizes.back()});
+  const Index most = std::max({block_bytes / image_bytes, budget.threads, sizes.back()});
   for (const Index block : sizes) {
     if (block > most) continue;
     const Plan plan{

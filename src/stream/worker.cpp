@@ -57,7 +57,7 @@ std::future<void> Feed::start_loading(Index turn, Range images, Range rows, cons
                     });
 }
 
-void Feed::start_stages(const std::vector<Range>& bands) {
+void Feed::start_stages(const std::vector<Range>& bands, bool own_output) {
   runs_.clear();
   outputs_.clear();
   // A slab that shares rows brings in a narrow band, of which more views fit in the cache.
@@ -66,26 +66,41 @@ void Feed::start_stages(const std::vector<Range>& bands) {
                                   : std::min(block_, plan.batch * std::max<Index>(1, plan.rows / bands.front().size()));
   for (std::size_t i = 0; i < stages_.size(); ++i) {
     const Shape shape{i + 1 == stages_.size() ? block_ : batch_, bands[i + 1].size(), stages_[i]->output_shape()[1]};
-    outputs_.push_back(worker_.queue->allocate(shape, worker_.work.reals.arithmetic));
+    if (own_output || i + 1 < stages_.size())
+      outputs_.push_back(worker_.queue->allocate(shape, worker_.work.reals.arithmetic));
     runs_.push_back(stages_[i]->start(*worker_.queue, bands[i + 1], batch_, worker_.work.reals.arithmetic));
   }
 }
 
-ConstArrayView Feed::through_stages(Range images, ConstArrayView stored) {
+ConstArrayView Feed::through_stages(Range images, ConstArrayView stored, ArrayView result) {
   for (const Range batch : split({0, images.size()}, batch_)) {
     ConstArrayView in = stored.part(0, batch);
     for (std::size_t i = 0; i < runs_.size(); ++i) {
-      const ArrayView out = outputs_[i].part(0, i + 1 == runs_.size() ? batch : Range{0, batch.size()});
+      const ArrayView out = i + 1 == runs_.size() ? result.part(0, batch) : outputs_[i].part(0, {0, batch.size()});
       runs_[i]->run(*worker_.queue, {images.begin + batch.begin, images.begin + batch.end}, in, out);
       in = out;
     }
     worker_.watch.check();
   }
-  return outputs_.back().part(0, {0, images.size()});
+  return result;
 }
 
 void Feed::run(Range images, Range rows, const std::function<void(Range, ConstArrayView)>& consume,
                const std::function<void()>& prepare) {
+  flow(images, rows, nullptr, consume, prepare);
+}
+
+void Feed::pour(Range images, Range rows, Outlet& outlet) {
+  const auto send = [&](Range some, ConstArrayView block) {
+    if (stages_.empty()) convert(*worker_.queue, outlet.open(some), block);
+    outlet.close(some);
+    worker_.watch.check();
+  };
+  flow(images, rows, &outlet, send, {});
+}
+
+void Feed::flow(Range images, Range rows, Outlet* outlet, const std::function<void(Range, ConstArrayView)>& consume,
+                const std::function<void()>& prepare) {
   const std::vector<Range> bands = bands_through(stages_, rows), blocks = split(images, block_);
   if (blocks.empty()) return;
   Queue& queue = *worker_.queue;
@@ -98,7 +113,7 @@ void Feed::run(Range images, Range rows, const std::function<void(Range, ConstAr
   bool ready = false;
   const auto get_ready = [&] {
     if (std::exchange(ready, true)) return;
-    start_stages(bands);
+    start_stages(bands, !outlet);
     if (prepare) prepare();
   };
   std::future<void> loading = start_loading(turn_, blocks.front(), bands.front(), get_ready);
@@ -111,7 +126,8 @@ void Feed::run(Range images, Range rows, const std::function<void(Range, ConstAr
     ConstArrayView block = from.block;
     if (!stages_.empty()) {
       const Stopwatch stopwatch(steps.preparing);
-      block = through_stages(blocks[i], block);
+      block = through_stages(blocks[i], block,
+                             outlet ? outlet->open(blocks[i]) : outputs_.back().part(0, {0, blocks[i].size()}));
       from.emptied = queue.record();
     }
     const Stopwatch stopwatch(steps.projecting);

@@ -31,6 +31,8 @@ struct Worker {
   Timings timings;
 };
 
+class Outlet;
+
 /// Brings blocks of images to the device, and through the stages.
 class Feed {
  public:
@@ -42,6 +44,9 @@ class Feed {
   void run(Range images, Range rows, const std::function<void(Range images, ConstArrayView block)>& consume,
            const std::function<void()>& prepare = {});
 
+  /// Sends the band `rows` of `images` on to `outlet`. The last stage writes to its memory, which saves a copy.
+  void pour(Range images, Range rows, Outlet& outlet);
+
  private:
   /// Where a block waits, as it is stored, until the device gets to it.
   struct Inlet {
@@ -52,8 +57,10 @@ class Feed {
 
   Inlet& inlet(Index turn) { return inlets_[turn % inlet_count_]; }
   std::future<void> start_loading(Index turn, Range images, Range rows, const std::function<void()>& meanwhile = {});
-  void start_stages(const std::vector<Range>& bands);
-  ConstArrayView through_stages(Range images, ConstArrayView stored);
+  void flow(Range images, Range rows, Outlet* outlet, const std::function<void(Range, ConstArrayView)>& consume,
+            const std::function<void()>& prepare);
+  void start_stages(const std::vector<Range>& bands, bool own_output);
+  ConstArrayView through_stages(Range images, ConstArrayView stored, ArrayView result);
 
   Worker& worker_;
   const Source& source_;

@@ -41,6 +41,14 @@ def test_correct_counts_what_it_repairs(device):
         vx.correct(counts, flats=counts[:, 1:])
 
 
+@pytest.mark.parametrize("dtype", [np.uint16, np.uint32, np.float32, np.float64])
+def test_first_passes_do_not_depend_on_where_the_images_are_kept(device, dtype):
+    counts = (20000 + 300 * noise((20, 12, 64)) + 900 * noise((12, 64), seed=1)).astype(dtype)
+    options = {"white_level": 30000, "rings": True, "air": np.s_[:, :4], "device": device}
+    # Under a cap, a GPU reads them from the host in each pass.
+    np.testing.assert_array_equal(vx.correct(counts, **options), vx.correct(counts, device_memory="1GB", **options))
+
+
 def test_the_geometry_follows_cropping_and_binning():
     geometry = vx.crop_and_bin(cone(axis_column=8.5), np.s_[1:, 2:], 2)
     assert geometry == cone(shape=(5, 9), pixel=4.0, axis_column=3, central_row=1.75)

@@ -65,6 +65,7 @@ class Corrector {
         stored_(image_shape(*scan.images)),
         rotated_(rotated_shape(stored_, options.layout)),
         images_(scan.views.empty() ? scan.images : select_images(scan.images, scan.views)) {
+    if (scan.may_stay_on_gpu && reads_twice()) images_ = kept_on_gpu(images_, execution);
     const std::vector<float> zeros(images_->shape()[0]);
     calibration_ = {
         uniform_table(rotated_, 0), uniform_table(rotated_, 1), uniform_table(rotated_, 0), zeros, zeros, false};
@@ -101,6 +102,15 @@ class Corrector {
  private:
   static void tell(const std::function<void(std::string_view)>& listener, std::string_view message) {
     if (listener) listener(message);
+  }
+
+  /// Whether a first pass and the last one each read most of every image.
+  bool reads_twice() const {
+    const auto is_most = [&](const Region& region) {
+      return 2 * stored_rows(region, stored_, options_.layout).size() > stored_[0];
+    };
+    return is_most(kept_region(stored_, options_.layout)) &&
+           (options_.rings > 0 || (options_.air && is_most(*options_.air)));
   }
 
   Array mean_of(const std::shared_ptr<const Source>& stack, std::string_view name) const {
@@ -226,9 +236,12 @@ CorrectionReport correct(ConstArrayView images, const References& references, Ar
   require_apart(line_integrals, "images", images);
   wait_for_caller(execution, std::array{images.place});  // First passes use queues of their own.
   const auto source = [](const std::optional<ConstArrayView>& array) { return array ? array_source(*array) : nullptr; };
-  const CorrectedScan scan = correct(
-      {array_source(images), source(references.flats), source(references.flats_after), source(references.darks)},
-      options, execution);
+  const CorrectedScan scan = correct({.images = array_source(images),
+                                      .flats = source(references.flats),
+                                      .flats_after = source(references.flats_after),
+                                      .darks = source(references.darks),
+                                      .may_stay_on_gpu = line_integrals.place.is_host()},
+                                     options, execution);
   run_stages(scan.line_integrals, {0, rows}, working_type(line_integrals.dtype), *array_sink(line_integrals),
              execution);
   return {scan.repaired(), scan.white_level};

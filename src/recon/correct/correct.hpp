@@ -14,6 +14,8 @@ namespace voxray {
 struct StoredScan {
   std::shared_ptr<const Source> images, flats, flats_after, darks;
   std::vector<Index> views;  ///< The images to use, in order; all of them when empty.
+  /// The caller needs one device, and little of its memory: so a GPU may keep the images between passes.
+  bool may_stay_on_gpu = false;
 };
 
 class RepairCount;

@@ -68,6 +68,23 @@ Device& device_for(const ViewStream& stream, const Execution& execution) {
   return *open_devices(execution, places).front();
 }
 
+std::shared_ptr<const Source> kept_on_gpu(std::shared_ptr<const Source> images, const Execution& execution) {
+  Device& device = device_for({images}, execution);
+  const Shape shape = images->shape();
+  const DType dtype = images->dtype();
+  // Work on the caller's stream would outlast the copy.
+  if (device.place().is_host() || stack_of(*images).array == device.place() || execution.stream ||
+      execution.device_memory > 0 || count(shape) * size_of(dtype) > device.free_memory() / 4)
+    return images;
+  const auto queue = device.queue();
+  const Array copy = queue->allocate(shape, dtype);
+  queue->finish();
+  const DType exact = size_of(dtype) <= 2 || dtype == DType::float32 ? DType::float32 : DType::float64;
+  run_stages({std::move(images)}, {0, shape[1]}, exact, *array_sink(copy), execution);
+  const auto owner = std::make_shared<std::pair<Array, std::shared_ptr<Source>>>(copy, array_source(copy));
+  return {owner, owner->second.get()};
+}
+
 void for_each_mean(const ViewStream& stream, Range rows, Index groups, const MeanConsumer& consume,
                    const Execution& execution) {
   const Index count = stream.shape()[0];

@@ -20,6 +20,9 @@ Array gather(const ViewStream& stream, Range rows, const Execution& execution);
 /// The device that `for_each_block` works on.
 Device& device_for(const ViewStream& stream, const Execution& execution);
 
+/// A copy of the images on the GPU, if that is where the work is done and it has memory to spare; or else `images`.
+std::shared_ptr<const Source> kept_on_gpu(std::shared_ptr<const Source> images, const Execution& execution);
+
 /// Takes the mean of a group of views, as one float32 image on the queue's device.
 using MeanConsumer = std::function<void(Queue& queue, Index group, ConstArrayView mean)>;
 
