@@ -3,34 +3,33 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 import gpu_corrections as gpu
 from contest import ALIKE, Contest, Peer
+from loading import Opener, in_voxray, logarithm, on_cpu, on_gpu
 from plain_files import binned, line_integrals
-from readers import load_in_voxray, logarithm, time_loading, view_by_view
+from readers import mapped_npy
 from scan import WHITE_LEVEL, WORK
 from timing import TOLERANCE
 
 DARK_LEVEL = 100
 
-
-class Way(NamedTuple):
-    """A peer's way from all the counts to all the line integrals."""
-
-    name: str
-    correct: Callable[[Any], Any]
-    tolerance: float = TOLERANCE
+Way = Callable[[Opener], Peer]
 
 
-def _numpy(correct_view: Callable[..., Any]) -> Way:
-    return Way("NumPy", lambda counts: view_by_view(counts.__getitem__, correct_view))
+def _numpy(correct: Callable[..., Any], tolerance: float = TOLERANCE) -> Way:
+    return partial(on_cpu, "NumPy", correct=correct, tolerance=tolerance)
 
 
-def _gpu(name: str, correct: Callable[[Any], Any], tolerance: float = ALIKE) -> Way:
-    return Way(name, partial(gpu.through_gpu, correct=correct), tolerance)
+def _torch(correct: Callable[[Any], Any], tolerance: float = TOLERANCE) -> Way:
+    return partial(on_gpu, "PyTorch", correct=correct, tolerance=tolerance)
+
+
+def _toolkit(name: str, correct: Callable[[Any], Any]) -> Way:
+    return partial(on_gpu, name, correct=correct, tolerance=ALIKE)
 
 
 def _references(level: int) -> Any:
@@ -46,48 +45,66 @@ DARK = _references(DARK_LEVEL).mean(0, np.float32)
 OPEN_BEAM = _references(WHITE_LEVEL).mean(0, np.float32) - DARK
 
 
-def _by_air_at_sides(counts: Any) -> Any:
-    level = np.median(counts[:: len(counts) // 16, :, [0, 1, -2, -1]])
-    return view_by_view(counts.__getitem__, lambda view, out=None: line_integrals(view, level, out))
+def _hardened(plain: Any) -> Any:
+    return plain * (1 + 0.1 * plain)
 
 
-def _hardened(counts: Any, out: Any = None) -> Any:
+def _hardened_view(counts: Any, out: Any = None) -> Any:
     plain = logarithm(counts)
     return np.multiply(plain, 1 + 0.1 * plain, out=out)
 
 
 # Settings for `vx.load`, and the peers' ways to do the same.
 CORRECTIONS: dict[str, tuple[dict[str, Any], list[Way]]] = {
-    "white level from air": ({"white_level": "auto"}, [Way("NumPy", _by_air_at_sides, ALIKE)]),
+    "white level from air": (
+        {"white_level": "auto"},
+        [
+            _numpy(lambda counts, out=None: line_integrals(counts, counts[:, 0].mean(), out), ALIKE),
+            _torch(lambda counts: gpu.logarithm(counts, counts[:: len(counts) // 16, :, 0].median()), ALIKE),
+        ],
+    ),
     "flats and darks": (
         {"white_level": None, "flats": "flats.npy", "darks": "darks.npy"},
-        [_numpy(lambda counts, out=None: np.log(OPEN_BEAM / (counts - DARK), out=out))],
+        [
+            _numpy(lambda counts, out=None: np.log(OPEN_BEAM / (counts - DARK), out=out)),
+            _torch(partial(gpu.flats_and_darks, dark=DARK, open_beam=OPEN_BEAM)),
+        ],
     ),
     "air region": (
         {"air": ":,0:8"},
-        [_numpy(lambda counts, out=None: line_integrals(counts, counts[:, :8].mean(), out))],
+        [
+            _numpy(lambda counts, out=None: line_integrals(counts, counts[:, :8].mean(), out)),
+            _torch(lambda counts: gpu.logarithm(counts, counts[..., :8].mean((1, 2), keepdim=True))),
+        ],
     ),
     "rotation and mirror": (
         {"rotate_images": 90, "mirror": True},
-        [_numpy(lambda counts, out=None: logarithm(np.rot90(counts)[:, ::-1].copy(), out))],
+        [
+            _numpy(lambda counts, out=None: logarithm(np.rot90(counts)[:, ::-1].copy(), out)),
+            _torch(lambda counts: gpu.logarithm(counts.rot90(1, (1, 2)).flip(2).contiguous())),
+        ],
     ),
-    "binning by 2": ({"bin": 2}, [_numpy(lambda counts, out=None: logarithm(binned(counts), out))]),
-    "bad pixels": ({"bad_pixels": "on"}, [_gpu("LEAP", gpu.leap_outliers), _gpu("HTTomo", gpu.httomo_outliers)]),
-    "rings": ({"rings": "on"}, [_gpu("LEAP", gpu.leap_rings), _gpu("HTTomo", gpu.httomo_rings)]),
-    "beam hardening": ({"beam_hardening": (0, 1, 0.1)}, [_numpy(_hardened)]),
-    "Paganin": (gpu.PHASE, [_gpu("PyTorch", gpu.torch_paganin, TOLERANCE), _gpu("HTTomo", gpu.httomo_paganin)]),
+    "binning by 2": (
+        {"bin": 2},
+        [
+            _numpy(lambda counts, out=None: logarithm(binned(counts), out)),
+            _torch(lambda counts: gpu.logarithm(gpu.binned(counts))),
+        ],
+    ),
+    "bad pixels": (
+        {"bad_pixels": "on"},
+        [_toolkit("LEAP", gpu.leap_outliers), _toolkit("HTTomo", gpu.httomo_outliers)],
+    ),
+    "rings": ({"rings": "on"}, [_toolkit("LEAP", gpu.leap_rings), _toolkit("HTTomo", gpu.httomo_rings)]),
+    "beam hardening": (
+        {"beam_hardening": (0, 1, 0.1)},
+        [_numpy(_hardened_view), _torch(lambda counts: _hardened(gpu.logarithm(counts)))],
+    ),
+    "Paganin": (gpu.PHASE, [_torch(gpu.torch_paganin), _toolkit("HTTomo", gpu.httomo_paganin)]),
 }
 
 
 def contest(name: str, scan: Path) -> Contest:
     settings, ways = CORRECTIONS[name]
     file = scan / "counts.npy"
-
-    def peer(way: Way) -> Peer:
-        def load() -> Any:
-            return way.correct(np.asarray(np.load(file, mmap_mode="r")))
-
-        # A first call imports, compiles and plans for longer than the timer's patience.
-        return Peer(way.name, lambda: (load(), time_loading(load))[1], way.tolerance)
-
-    return Contest(partial(load_in_voxray, file, settings), map(peer, ways))
+    return Contest(partial(in_voxray, file, settings), [way(partial(mapped_npy, file)) for way in ways])

@@ -1,42 +1,28 @@
-"""The peers' corrections on a GPU. Each takes transmissions there, and gives line integrals."""
+"""The peers' corrections on a GPU. Each takes counts there, as floats, and gives line integrals."""
 
 import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 
-from plain_files import each
 from scan import WHITE_LEVEL
 
 PHASE = {"delta_beta": 1000, "propagation_distance": 500, "energy": 20, "pixel": 0.02}
 MAGNIFICATION = 2
 MARGIN = 64  # Pixels of padding for Paganin's filter, which make 640.
-BLOCK = 8  # Views in a copy.
 
 
-def through_gpu(counts: Any, correct: Callable[[Any], Any]) -> Any:
-    """Threads copy blocks each way through pinned memory, which is several times as fast as one plain copy."""
-    there, back = torch.empty(counts.shape, dtype=torch.uint16, device="cuda"), np.empty(counts.shape, np.float32)
-    blocks = [slice(first, first + BLOCK) for first in range(0, len(counts), BLOCK)]
-
-    def upload(block: slice) -> None:
-        pinned = torch.empty_like(there[block], device="cpu", pin_memory=True)
-        pinned.numpy()[:] = counts[block]
-        there[block].copy_(pinned)
-
-    def download(block: slice) -> None:
-        back[block] = torch.empty_like(result[block], device="cpu", pin_memory=True).copy_(result[block]).numpy()
-
-    each(upload, blocks)
-    result = correct(there.float().div_(WHITE_LEVEL))
-    each(download, blocks)
-    return back
+def logarithm(counts: Any, white_level: Any = WHITE_LEVEL) -> Any:
+    return counts.div_(white_level).log_().neg_()
 
 
-def _logarithm(transmission: Any) -> Any:
-    return transmission.log_().neg_()
+def flats_and_darks(counts: Any, dark: Any, open_beam: Any) -> Any:
+    return logarithm(counts.sub_(torch.from_numpy(dark).to(counts)), torch.from_numpy(open_beam).to(counts))
+
+
+def binned(counts: Any) -> Any:
+    return torch.nn.functional.avg_pool2d(counts, 2)
 
 
 def _in_cupy(function: Callable[..., Any], views: Any, **options: Any) -> Any:
@@ -45,39 +31,39 @@ def _in_cupy(function: Callable[..., Any], views: Any, **options: Any) -> Any:
     return torch.from_dlpack(function(cupy.from_dlpack(views), **options))
 
 
-def leap_outliers(transmission: Any) -> Any:
+def leap_outliers(counts: Any) -> Any:
     from leap_preprocessing_algorithms import outlierCorrection
 
-    outlierCorrection(None, transmission, threshold=0.05, isAttenuationData=False)
-    return _logarithm(transmission)
+    outlierCorrection(None, counts, threshold=0.05, isAttenuationData=False)
+    return logarithm(counts)
 
 
-def httomo_outliers(transmission: Any) -> Any:
+def httomo_outliers(counts: Any) -> Any:
     from httomolibgpu import remove_outlier
 
-    return _logarithm(_in_cupy(remove_outlier, transmission, dif=0.05))
+    return logarithm(_in_cupy(remove_outlier, counts, dif=0.05 * WHITE_LEVEL))
 
 
-def leap_rings(transmission: Any) -> Any:
+def leap_rings(counts: Any) -> Any:
     from leap_preprocessing_algorithms import ringRemoval_median
 
-    views = _logarithm(transmission)
+    views = logarithm(counts)
     ringRemoval_median(None, views)
     return views
 
 
-def httomo_rings(transmission: Any) -> Any:
+def httomo_rings(counts: Any) -> Any:
     from httomolibgpu import remove_stripe_ti
 
-    return _in_cupy(remove_stripe_ti, _logarithm(transmission))
+    return _in_cupy(remove_stripe_ti, logarithm(counts))
 
 
-def httomo_paganin(transmission: Any) -> Any:
+def httomo_paganin(counts: Any) -> Any:
     from httomolibgpu import paganin_filter
 
     return _in_cupy(
         paganin_filter,
-        transmission,
+        counts.div_(WHITE_LEVEL),
         pixel_size=1e3 * PHASE["pixel"] / MAGNIFICATION,
         distance=1e-3 * PHASE["propagation_distance"] / MAGNIFICATION,
         energy=PHASE["energy"],
@@ -87,11 +73,11 @@ def httomo_paganin(transmission: Any) -> Any:
     )
 
 
-def torch_paganin(transmission: Any) -> Any:
-    padded = torch.nn.functional.pad(transmission, (MARGIN,) * 4, "replicate")
+def torch_paganin(counts: Any) -> Any:
+    padded = torch.nn.functional.pad(counts, (MARGIN,) * 4, "replicate")
     wavelength = 1.23984198e-6 / PHASE["energy"]
     area = PHASE["delta_beta"] * wavelength * PHASE["propagation_distance"] * MAGNIFICATION * math.pi
     down = torch.fft.fftfreq(padded.shape[1], PHASE["pixel"], device=padded.device)
     across = torch.fft.rfftfreq(padded.shape[2], PHASE["pixel"], device=padded.device)
     filtered = torch.fft.irfft2(torch.fft.rfft2(padded).div_(1 + area * (down[:, None] ** 2 + across**2)))
-    return filtered[:, MARGIN:-MARGIN, MARGIN:-MARGIN].log().neg_()
+    return logarithm(filtered[:, MARGIN:-MARGIN, MARGIN:-MARGIN].contiguous())

@@ -13,11 +13,12 @@ import numpy as np
 import tifffile
 from PIL import Image
 
-import voxray as vx
-from contest import Contest, Peer, Run
-from plain_files import each, line_integrals, write_hdf5
-from scan import SETTINGS, WHITE_LEVEL, WORK
-from timing import BRIEF, empty, median_ms
+import gpu_corrections as gpu
+from contest import Contest
+from loading import in_voxray, logarithm, on_cpu, on_gpu
+from plain_files import each, write_hdf5
+from scan import WORK
+from timing import empty
 
 DISTINCT = 16  # Views in a folder of images; the others repeat them.
 
@@ -68,6 +69,10 @@ def _whole_hdf5(file: Path) -> Callable[[int], Any]:
         return opened["volume"][()].__getitem__
 
 
+def mapped_npy(file: Path) -> Callable[[int], Any]:
+    return np.asarray(np.load(file, mmap_mode="r")).__getitem__
+
+
 READERS = {
     "TIFFs": _file_for_each_view("tifffile", ".tif", tifffile.imwrite, tifffile.imread),
     "Deflate TIFFs": _file_for_each_view(
@@ -75,7 +80,7 @@ READERS = {
     ),
     "LZW TIFFs": _file_for_each_view("Pillow", ".tif", _pillow(compression="tiff_lzw"), Image.open),
     "multi-page TIFF": Reader(
-        "tifffile", "scan.tif", tifffile.imwrite, lambda file: tifffile.memmap(file, mode="r").__getitem__
+        "tifffile", "scan.tif", tifffile.imwrite, lambda file: np.asarray(tifffile.memmap(file, mode="r")).__getitem__
     ),
     "PNGs": _file_for_each_view("Pillow", ".png", _pillow(compress_level=1), Image.open),
     "raw files": _file_for_each_view(
@@ -85,30 +90,15 @@ READERS = {
         lambda file: np.fromfile(file, np.uint16).reshape(WORK.detector),
         raw_shape=WORK.detector,
     ),
-    ".npy": Reader("NumPy", "scan.npy", np.save, lambda file: np.load(file, mmap_mode="r").__getitem__),
+    ".npy": Reader("NumPy", "scan.npy", np.save, mapped_npy),
     "HDF5": Reader("h5py", "scan.h5", write_hdf5, _whole_hdf5),
     "gzip HDF5": Reader("h5py", "scan.h5", partial(_gzip_hdf5, 0), _whole_hdf5),
     "gzip HDF5 by sinogram": Reader("h5py", "scan.h5", partial(_gzip_hdf5, 1), _whole_hdf5),
 }
 
 
-def logarithm(counts: Any, out: Any = None) -> Any:
-    return line_integrals(counts, WHITE_LEVEL, out)
-
-
-def view_by_view(view_at: Callable[[int], Any], correct: Callable[..., Any]) -> Any:
-    views = np.empty((WORK.views, *correct(np.asarray(view_at(0))).shape), np.float32)
-    each(lambda n: correct(np.asarray(view_at(n)), views[n]), range(WORK.views))
-    return views
-
-
-def time_loading(load: Callable[[], Any]) -> Run:
-    last = []  # Copies of the last view, so that each run gives its memory back.
-    return Run(median_ms(lambda: last.append(load()[-1].copy()), patience=BRIEF), last[-1])
-
-
-def load_in_voxray(path: Path, settings: dict[str, Any]) -> Run:
-    return time_loading(lambda: vx.load(path, **SETTINGS | settings).line_integrals)
+# Where reading is quick, the logarithm counts, and a GPU may be the faster way to it.
+UNCOMPRESSED = ("TIFFs", "multi-page TIFF", "raw files", ".npy", "HDF5")
 
 
 def contest(name: str, scan: Path) -> Contest:
@@ -116,5 +106,7 @@ def contest(name: str, scan: Path) -> Contest:
     path = scan / "scratch" / reader.name
     empty(path.parent)
     reader.store(path, np.load(scan / "counts.npy", mmap_mode="r"))
-    peer = Peer(reader.library, partial(time_loading, lambda: view_by_view(reader.open(path), logarithm)))
-    return Contest(partial(load_in_voxray, path, reader.settings), [peer])
+    peers = [on_cpu(reader.library, partial(reader.open, path), logarithm)]
+    if name in UNCOMPRESSED:
+        peers.append(on_gpu(f"{reader.library}, PyTorch", partial(reader.open, path), gpu.logarithm))
+    return Contest(partial(in_voxray, path, reader.settings), peers)

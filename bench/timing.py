@@ -10,8 +10,13 @@ TOLERANCE = 2e-5  # Relative L2.
 BRIEF = 0.3  # The patience with the many rows about files, in seconds.
 
 
-def median_ms(run: Callable[[], object], before: Callable[[], object] = lambda: None, patience: float = 2) -> float:
-    """The median of up to 15 runs after a warm-up. What takes over `patience` seconds runs once."""
+def median_ms(
+    run: Callable[[], object], before: Callable[[], object] = lambda: None, patience: float = 2, enough: float = 0.2
+) -> float:
+    """The median of up to 15 runs, or `enough` seconds of them, after a warm-up.
+
+    What takes over `patience` seconds runs once.
+    """
 
     def once() -> float:
         before()
@@ -23,7 +28,7 @@ def median_ms(run: Callable[[], object], before: Callable[[], object] = lambda: 
     if first > patience:
         return 1e3 * first
     times = [once()]
-    while len(times) < 15 and (sum(times) < 0.2 or (len(times) < 3 and sum(times) < patience)):
+    while len(times) < 15 and (sum(times) < enough or (len(times) < 3 and sum(times) < patience)):
         times.append(once())
     return 1e3 * statistics.median(times)
 
