@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/math.hpp"
+#include "core/parallel.hpp"
 #include "recon/align/align.hpp"
 #include "recon/align/pyramid.hpp"
 
@@ -20,7 +21,9 @@ constexpr Index least_steady_views = 80;
 using Image = std::vector<double>;
 using Ends = std::array<Image, 2 * end_views>;
 
-double dot(const Image& a, const Image& b) { return std::inner_product(a.begin(), a.end(), b.begin(), 0.0); }
+void for_each_view(const std::function<void(Index)>& body) { parallel_for(2 * end_views, body); }
+
+double dot(const Image& a, const Image& b) { return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0); }
 
 Image plus(Image a, double times, const Image& b) {
   for (std::size_t i = 0; i < a.size(); ++i) a[i] += times * b[i];
@@ -44,11 +47,13 @@ Image derivative(const Image& image, Index width) { return filtered(image, width
 /// The slopes along the rows, so that brightness does not matter.
 Ends slopes_in(const Level& level) {
   Ends ends;
-  for (Index view = 0; view < std::ssize(ends); ++view)
+  for_each_view([&](Index view) {
+    ends[view].reserve(level.rows() * level.columns());
     for (Index row = 0; row < level.rows(); ++row) {
       const float* line = level.images.as<float>() + (view * level.rows() + row) * level.columns();
       for (Index i = 1; i < level.columns(); ++i) ends[view].push_back(line[i] - line[i - 1]);
     }
+  });
   return ends;
 }
 
@@ -56,11 +61,11 @@ Ends slopes_in(const Level& level) {
 void undo_drift(Ends& ends, Index width) {
   const Image step = plus(ends[first], -1, ends[last]), sum = plus(ends[first], 1, ends[last]);
   const double half = std::clamp(share_of(derivative(sum, width), step), -0.75, 0.75);
-  for (Index view = 0; view < std::ssize(ends); ++view) {
+  for_each_view([&](Index view) {
     const double move = view < first ? half : -half;
     const Image change = filtered(ends[view], width, {move * (move - 1) / 2, -move * move, move * (move + 1) / 2});
     ends[view] = plus(std::move(ends[view]), 1, change);
-  }
+  });
 }
 
 /// What the views have in common is taken out. So are a change in its contrast, as when a sample dries or a beam
@@ -73,8 +78,11 @@ Ends changes_in(Ends ends, Index width) {
   const Image shift = derivative(mean, width);
   std::array unwanted{shift, mean, derivative(derivative(shift, width), width)};
   for (std::size_t n = 0; n < unwanted.size(); ++n) {
-    const auto take_out = [&](Image& image) { image = plus(image, -share_of(unwanted[n], image), unwanted[n]); };
-    std::ranges::for_each(ends, take_out);
+    const auto take_out = [&](Image& image) {
+      const double share = share_of(unwanted[n], image);
+      image = plus(std::move(image), -share, unwanted[n]);
+    };
+    for_each_view([&](Index view) { take_out(ends[view]); });
     std::for_each(unwanted.begin() + n + 1, unwanted.end(), take_out);
   }
   return ends;

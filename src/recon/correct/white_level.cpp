@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "core/fail.hpp"
+#include "core/parallel.hpp"
 #include "core/statistics.hpp"
 #include "recon/correct/sample.hpp"
 #include "recon/correct/stages.hpp"
@@ -47,20 +48,20 @@ struct Profile {
 };
 
 Profile brightest_profile(const std::vector<Line>& lines, double contrast) {
-  std::vector<double> starts, noises, column;
-  for (const Line& line : lines) {
-    starts.push_back(side_level(line));
-    noises.push_back(roughness(line));
-  }
+  std::vector<double> starts(lines.size()), noises(lines.size());
+  parallel_for(std::ssize(lines), [&](Index j) {
+    starts[j] = side_level(lines[j]);
+    noises[j] = roughness(lines[j]);
+  });
   const double dimmest = quantile(starts, 0.95) - 0.03 * contrast - 3 * median(noises);
-  Profile profile;
-  for (std::size_t i = 0; i < lines[0].size(); ++i) {
-    column.clear();
+  Profile profile{Line(lines[0].size()), Line(lines[0].size())};
+  parallel_for(std::ssize(lines[0]), [&](Index i) {
+    std::vector<double> column;
     for (std::size_t j = 0; j < lines.size(); ++j)
       if (starts[j] >= dimmest) column.push_back(lines[j][i]);
-    profile.median.push_back(median(column));
-    profile.envelope.push_back(quantile(column, 0.85));
-  }
+    profile.median[i] = median(column);
+    profile.envelope[i] = quantile(column, 0.85);
+  });
   return profile;
 }
 
