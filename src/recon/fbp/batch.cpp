@@ -14,6 +14,7 @@
 #include "stream/budget.hpp"
 #include "stream/link.hpp"
 #include "stream/pace.hpp"
+#include "stream/transfer.hpp"
 
 namespace voxray {
 namespace {
@@ -58,14 +59,6 @@ bool run_whole(Batch scans, const Geometry& geometry, const Grid& grid, Batch vo
          depth > 1; depth /= 2)
       if (std::ranges::all_of(split({0, std::ssize(scans)}, depth), stack)) return true;
   return at_hand && whole(Items{device, scans, volumes});
-}
-
-/// to = from, where one of them is on the queue's device and in the working type.
-void transfer(Queue& queue, ArrayView to, ConstArrayView from, DType dtype, Execution execution) {
-  if (to.place == from.place) return convert(queue, to, from);
-  queue.finish();
-  execution.monitor.progress = {};
-  run_stages({array_source(from)}, {0, from.shape[1]}, dtype, *array_sink(to), execution);
 }
 
 /// Calls `step(in, out)` for each item, and waits for the queue unless it is the caller's.

@@ -5,14 +5,13 @@
 #include "backend/devices.hpp"
 #include "recon/arguments.hpp"
 #include "stream/link.hpp"
+#include "stream/transfer.hpp"
 
 namespace voxray {
 namespace {
 
 /// Asking how much memory is free takes longer than a small call, so copies up to this size are just made.
 constexpr Index small_copy = 64 << 20;
-/// Host arrays of up to this size reach a GPU and come back sooner than the planner would have started its pipeline.
-constexpr Index small_transfer = 8 << 20;
 
 bool is_usable(ConstArrayView array, const Device& device, DType dtype) {
   return stack_of(array).usable_at(device.place(), dtype);
@@ -41,39 +40,21 @@ struct Call {
   ArrayView out;
 };
 
-/// Room on the device for an array. Its first two axes lie in the same order, so that a batch moves in one piece.
-Array allocate_like(Queue& queue, ConstArrayView array, DType dtype) {
-  Array room = queue.allocate(array.shape, dtype);
-  const auto [images, rows, columns] = array.shape;
-  if (const Shape by_row{columns, images * columns, 1}; array.strides == by_row) room.strides = by_row;
-  return room;
-}
-
-/// One of the two has no gaps and lies on the queue's device.
-void transfer(Queue& queue, ArrayView to, ConstArrayView from) {
-  if (to.place == from.place) return convert(queue, to, from);
-  if (to.dtype != from.dtype || to.strides != from.strides) {
-    queue.finish();
-    return copy_array(to, from);
-  }
-  to.shape = from.shape = {1, 1, count(to.shape)};
-  queue.copy(to, from);
-}
-
-void run_at_once(Kernels& kernels, Queue& queue, const Call& call, Range views, Watch& watch) {
+void run_at_once(Kernels& kernels, Queue& queue, const Call& call, Range views, const Execution& execution,
+                 Watch& watch) {
   const DType dtype = working_type(call.out.dtype);
   const auto room_for = [&](ConstArrayView array) {
     return is_usable(array, queue.device(), dtype) ? Array() : allocate_like(queue, array, dtype);
   };
   const Array dense_in = room_for(call.in), dense_out = room_for(call.out);
-  if (dense_in.data) transfer(queue, dense_in, call.in);
+  if (dense_in.data) transfer(queue, dense_in, call.in, dtype, execution);
   const ConstArrayView from = dense_in.data ? ConstArrayView(dense_in) : call.in;
   const ArrayView to = dense_out.data ? ArrayView(dense_out) : call.out;
   if (call.direction == Direction::forward)
     kernels.project(queue, from, views, to, watch);
   else
     kernels.backproject(queue, from, views, to, watch);
-  if (dense_out.data) transfer(queue, call.out, dense_out);
+  if (dense_out.data) transfer(queue, call.out, dense_out, dtype, execution);
 }
 
 /// A stack in parts of so many slices, or any other call whole.
@@ -94,7 +75,7 @@ void run_with(Kernels& kernels, const Pair& pair, const Call& call, const Execut
   Watch watch(execution.monitor, call.direction == Direction::forward ? "projecting" : "back-projecting",
               static_cast<double>(views.size() * std::ssize(parts)));
   watch.check();
-  for (const Call& part : parts) run_at_once(kernels, queue, part, views, watch);
+  for (const Call& part : parts) run_at_once(kernels, queue, part, views, execution, watch);
   if (!callers) queue.finish();
   watch.finish();
 }

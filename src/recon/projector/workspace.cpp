@@ -6,14 +6,9 @@
 #include "backend/devices.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "stream/transfer.hpp"
 
 namespace voxray {
-namespace {
-
-/// So much of the vectors counts as the fixed overhead, and not against the host's cap.
-constexpr Index uncapped_bytes = 64'000'000;
-
-}  // namespace
 
 void add_to(Queue& queue, ArrayView to, double factor, ConstArrayView other) {
   with_real(to.dtype, [&]<class T>(T) { queue.map(to.shape, AddScaled<T>{to, static_cast<T>(factor), other}); });
@@ -44,7 +39,7 @@ void Workspace::place_vectors(Needs needs, const Execution& execution, Device& f
     if (cap > 0) cap -= bytes;
     return;
   }
-  const Index host = host_budget(execution), capped = std::max<Index>(0, bytes - uncapped_bytes);
+  const Index host = host_budget(execution), capped = std::max<Index>(0, bytes - uncounted_bytes);
   if (capped >= host)
     fail<OutOfMemory>(
         "this method holds {} volumes and {} sets of projections, {} in all, and {} of memory can be had; allow more, "
@@ -84,13 +79,8 @@ void Workspace::backproject(ConstArrayView projections, Range views, ArrayView v
 }
 
 void Workspace::copy(ArrayView to, ConstArrayView from) const {
-  if (to.place == from.place && to.place == queue().device().place()) {
-    convert(queue(), to, from);
-    return queue().finish();
-  }
+  transfer(queue(), to, from, dtype_, execution_);
   queue().finish();
-  if (to.place == from.place) return copy_array(to, from);
-  run_stages({array_source(from)}, {0, from.shape[1]}, dtype_, *array_sink(to), execution_);
 }
 
 }  // namespace voxray
