@@ -9,6 +9,8 @@
 
 namespace voxray {
 
+struct UfoParameters;
+
 /// The arguments of `fbp`. As one image of a sweep, its grid has one slice.
 struct Trial {
   Geometry geometry;
@@ -23,6 +25,10 @@ std::vector<std::string> sweep_parameters();
 /// cut to its middle one, `shape[0] / 2`. UFO's positions are in pixels, and all angles in degrees;
 /// "axis-angle-z" is added to the angle of every view.
 std::vector<Trial> vary(const Trial& base, std::string_view parameter, std::span<const double> values);
+/// The same, for a geometry that `from_ufo` made of `ufo`. Its other sixteen parameters stay as they are, in every
+/// view.
+std::vector<Trial> vary(const Trial& base, const UfoParameters& ufo, std::string_view parameter,
+                        std::span<const double> values);
 
 struct SweepScores {
   std::vector<double> sharpness;  ///< One for each image; higher is sharper.

@@ -147,7 +147,9 @@ def mirt_setup(cg: Any, ig: Any) -> _core.Setup:
     return _core.from_mirt(mirt)
 
 
-def ufo_setup(shape: Sequence[int], pixel: float | Sequence[float], properties: Mapping[str, Any]) -> _core.Setup:
+def ufo_parameters(
+    shape: Sequence[int], pixel: float | Sequence[float], properties: Mapping[str, Any]
+) -> _core.UfoParameters:
     ufo = configure(_core.UfoParameters(), shape=shape, pixel=per_axis("pixel", pixel, 2))
     for given, value in properties.items():
         name = given.replace("-", "_")
@@ -157,4 +159,4 @@ def ufo_setup(shape: Sequence[int], pixel: float | Sequence[float], properties: 
             configure(ufo, **{name: value})
         else:
             ufo.set(name, real_list(name, value))
-    return _core.from_ufo(ufo)
+    return ufo

@@ -31,12 +31,13 @@ class Geometry:
     Geometries are equal when their rays are. `geometry[::2]`, `geometry[[3, 0]]` or a boolean mask selects views.
     """
 
-    __slots__ = ("_native",)
+    __slots__ = ("_native", "_ufo")
 
-    def __init__(self, native: _core.Geometry) -> None:
+    def __init__(self, native: _core.Geometry, ufo: _core.UfoParameters | None = None) -> None:
         if not isinstance(native, _core.Geometry):
             raise TypeError("make a Geometry with Geometry.cone, Geometry.parallel or Geometry.from_vectors")
         self._native = native
+        self._ufo = ufo  # What `from_ufo` was given, for a sweep to vary.
 
     @classmethod
     def cone(
@@ -192,7 +193,8 @@ class Geometry:
             **properties: Any of the seventeen, such as `axis_angle_x`, as one value or one for each view; and
                 `num_projections`, `overall_angle`, `x_region`, `y_region` and `region`.
         """
-        return cls(_conversions.ufo_setup(detector_shape(shape, 0), pixel, properties).geometry)
+        ufo = _conversions.ufo_parameters(detector_shape(shape, 0), pixel, properties)
+        return cls(_core.from_ufo(ufo).geometry, ufo)
 
     @property
     def shape(self) -> tuple[int, int, int]:

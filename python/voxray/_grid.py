@@ -62,7 +62,7 @@ class Grid:
     @classmethod
     def from_ufo(cls, shape: int | Sequence[int], pixel: float | Sequence[float] = 1.0, **properties: Any) -> "Grid":
         """The grid for `Geometry.from_ufo` with the same arguments."""
-        return cls._wrap(_conversions.ufo_setup(detector_shape(shape, 0), pixel, properties).grid)
+        return cls._wrap(_core.from_ufo(_conversions.ufo_parameters(detector_shape(shape, 0), pixel, properties)).grid)
 
     @classmethod
     def _wrap(cls, native: _core.Grid, ndim: int = 3) -> "Grid":

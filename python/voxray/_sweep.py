@@ -66,5 +66,7 @@ def sweep(
     options = configure(_core.FbpOptions(), **settings)
     images = _arrays.result_for(kind, data, (len(tried), *grid.shape[-2:]))
     with _arrays.writing(images) as target:
-        scores = _core.sweep(_arrays.ready(data), rays, voxels, options, parameter, tried, target, limits)
+        scores = _core.sweep(
+            _arrays.ready(data), rays, geometry._ufo, voxels, options, parameter, tried, target, limits
+        )
     return Sweep(images, np.array(tried), np.array(scores.sharpness), tried[scores.best])

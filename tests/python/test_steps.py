@@ -80,6 +80,27 @@ def test_a_sweep_equals_separate_runs(misaligned, device):
         assert error(image, vx.fbp(y, nominal.replace(axis_column=value), grid, filter="hann")[0]) < 2e-5
 
 
+UFO_PARTS = ("source_position", "detector_position", "detector_angle", "axis_angle", "volume_angle")
+UFO_NAMES = [*(f"{part}_{axis}" for part in UFO_PARTS for axis in "xyz"), "center_position_x", "center_position_z"]
+
+
+@pytest.mark.filterwarnings("ignore::voxray.VoxrayWarning")
+@pytest.mark.parametrize("wobble", [0.1, np.linspace(0.1, 0.12, 24)], ids=["steady", "by view"])
+def test_a_sweep_of_a_ufo_geometry_equals_separate_runs(wobble, device):
+    ufo = {"num_projections": 24, "overall_angle": -2 * np.pi, "source_position_y": -90, "source_position_x": 2}
+    ufo |= {"center_position_x": np.linspace(10, 11, 24), "center_position_z": 7, "axis_angle_x": 0.2}
+    ufo |= {"volume_angle_y": wobble, "volume_angle_x": 0.3, "x_region": (-6, 8, 1), "region": (2, 3, 1)}
+    geometry, grid = vx.Geometry.from_ufo((15, 21), **ufo), vx.Grid.from_ufo((15, 21), **ufo)
+    y = noise(geometry.shape)
+    for name in UFO_NAMES:
+        value = -70 if name == "source_position_y" else 5
+        changed = ufo | {name: np.radians(value) if "angle" in name else value}
+        slice_ = vx.Grid.from_ufo((15, 21), **changed) if name.startswith("volume") else grid
+        image = vx.sweep(y, geometry, grid, parameter=name, values=[value], device=device).images
+        assert error(image, vx.fbp(y, vx.Geometry.from_ufo((15, 21), **changed), slice_)) < 2e-5, name
+        assert error(image, vx.fbp(y, geometry, grid)) > 1e-3, name
+
+
 @pytest.mark.parametrize(("geometry", "grid"), [(cone(), GRID), (cone(shape=21), FLAT_GRID)], ids=["cone", "fan"])
 def test_streamed_equals_batch(geometry, grid, device):
     y = noise(geometry.shape).squeeze()

@@ -42,18 +42,21 @@ Geometry with_setting(const Geometry& geometry, const ScanSetting& setting, doub
 }
 
 /// The grid keeps its voxels and turns with the volume angles.
-Trial with_ufo_parameter(const Trial& base, std::string_view name, double value) {
-  UfoParameters ufo = to_ufo(base.geometry);
+Trial with_ufo_parameter(const Trial& base, UfoParameters ufo, std::string_view name, double value) {
+  // A turn that is the same in every view goes into the grid alone, so those trials share their filtered views.
+  const bool same_rays = name.starts_with("volume") && ufo.volume_angle_x.size() == 1 &&
+                         ufo.volume_angle_y.size() == 1 && ufo.volume_angle_z.size() == 1;
+  const Axes before = from_ufo(ufo).grid.axes();
   set_ufo_parameter(ufo, name, {value});
   const Setup setup = from_ufo(ufo);
-  const Axes& turn = setup.grid.axes();
+  const Axes turn = setup.grid.axes() * transposed(before);
   const auto [z, y, x] = base.grid.center();
   const Vec3 center = turn * Vec3{x, y, z};
   const Grid grid(base.grid.shape(), base.grid.voxel(), {center.z, center.y, center.x}, turn * base.grid.axes());
-  return {name.starts_with("volume") ? base.geometry : setup.geometry, grid, base.options};
+  return {same_rays ? base.geometry : setup.geometry, grid, base.options};
 }
 
-Trial with_value(Trial trial, std::string_view name, double value) {
+Trial with_value(Trial trial, const UfoParameters* ufo, std::string_view name, double value) {
   const Grid& grid = trial.grid;
   if (name == "cutoff")
     trial.options.cutoff = value;
@@ -63,8 +66,25 @@ Trial with_value(Trial trial, std::string_view name, double value) {
            setting != scan_settings.end())
     trial.geometry = with_setting(trial.geometry, *setting, value);
   else
-    return with_ufo_parameter(trial, name, value);
+    return with_ufo_parameter(trial, ufo ? *ufo : to_ufo(trial.geometry), name, value);
   return trial;
+}
+
+std::vector<Trial> trials_of(const Trial& base, const UfoParameters* ufo, std::string_view parameter,
+                             std::span<const double> values) {
+  std::string name(parameter);
+  std::ranges::replace(name, '_', '-');
+  if (name == "axis-roll-deg" || name == "axis-tilt-deg") name.erase(name.rfind('-'));
+  const std::vector<std::string> known = sweep_parameters();
+  require(std::ranges::find(known, name) != known.end(), "a sweep cannot vary '{}'; it can vary {}", parameter,
+          fmt::join(known, ", "));
+
+  const Index slice = base.grid.shape()[0] / 2;
+  const Trial sliced{base.geometry, base.grid.part(0, {slice, slice + 1}), base.options};
+  std::vector<Trial> trials;
+  trials.reserve(values.size());
+  for (const double value : values) trials.push_back(with_value(sliced, ufo, name, value));
+  return trials;
 }
 
 }  // namespace
@@ -79,19 +99,12 @@ std::vector<std::string> sweep_parameters() {
 }
 
 std::vector<Trial> vary(const Trial& base, std::string_view parameter, std::span<const double> values) {
-  std::string name(parameter);
-  std::ranges::replace(name, '_', '-');
-  if (name == "axis-roll-deg" || name == "axis-tilt-deg") name.erase(name.rfind('-'));
-  const std::vector<std::string> known = sweep_parameters();
-  require(std::ranges::find(known, name) != known.end(), "a sweep cannot vary '{}'; it can vary {}", parameter,
-          fmt::join(known, ", "));
+  return trials_of(base, nullptr, parameter, values);
+}
 
-  const Index slice = base.grid.shape()[0] / 2;
-  const Trial sliced{base.geometry, base.grid.part(0, {slice, slice + 1}), base.options};
-  std::vector<Trial> trials;
-  trials.reserve(values.size());
-  for (const double value : values) trials.push_back(with_value(sliced, name, value));
-  return trials;
+std::vector<Trial> vary(const Trial& base, const UfoParameters& ufo, std::string_view parameter,
+                        std::span<const double> values) {
+  return trials_of(base, &ufo, parameter, values);
 }
 
 }  // namespace voxray
