@@ -88,6 +88,7 @@ class Reader {
 bool plays_a_part(const Setting& setting, const Choices& choices) {
   if (setting.name == "energy" || setting.name == "propagation_distance") return choices.has("delta_beta");
   if (choices.find(setting.name)->origin != "default") return true;
+  if (setting.name == "precision") return false;  // It follows dtype, which is recorded.
   if (setting.group == "Images") return setting.name.starts_with("raw_") && choices.has("raw_shape");
   return setting.group != "Solvers and projection" || !choices.is("method", "fbp");
 }
