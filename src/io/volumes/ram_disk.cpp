@@ -55,12 +55,11 @@ bool RamDiskMap::write(Index offset, Index bytes, const void* from) const {
   if (!data_ || offset + bytes > file_.size()) return false;
   for (Index extent = offset / extent_bytes; extent * extent_bytes < offset + bytes; ++extent)
     if (!claim(extent)) return false;
-  const Index lead = offset % getpagesize();
-  std::byte* pages = data_ + offset - lead;
-  constexpr int populate = 22;  // MADV_POPULATE_READ, which older headers lack. It saves a fault for each page.
-  madvise(pages, lead + bytes, populate);
+  // A fault for each page is quicker than MADV_POPULATE, which makes the threads share a lock.
   std::memcpy(data_ + offset, from, bytes);
-  madvise(pages, lead + bytes, MADV_DONTNEED);  // The pages stay in the file, and no longer count as this process's.
+  // The pages stay in the file, and no longer count as this process's.
+  const Index lead = offset % getpagesize();
+  madvise(data_ + offset - lead, lead + bytes, MADV_DONTNEED);
   return true;
 }
 
