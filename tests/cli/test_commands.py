@@ -151,7 +151,7 @@ def test_a_sweep_takes_a_window_in_percentiles(voxray, scan, tmp_path):
 
 def test_a_preview_of_a_large_grid_is_coarse(voxray, scan, tmp_path):
     voxray("preview", scan, "-o", "look.png", "--size", "3000,6000,6000", "--voxel", 0.001)
-    assert np.ptp(Image.open(tmp_path / "look.png")) > 200
+    assert np.ptp(Image.open(tmp_path / "look.png").convert("L")) > 200
 
 
 @pytest.mark.parametrize("words", ["", "--source-to-axis 60 --source-to-detector 90 --model interpolated"])

@@ -14,7 +14,7 @@ def test_a_run_leaves_three_files_and_the_scan_untouched(voxray, scan, tmp_path,
     done = voxray("reconstruct", scan, "-o", "v.tif", "--device", device)
     assert sorted(file.name for file in tmp_path.iterdir()) == ["scan", "v.preview.png", "v.tif", "v.voxray.toml"]
     assert contents(scan) == before
-    assert np.ptp(Image.open(tmp_path / "v.preview.png")) > 200
+    assert np.ptp(Image.open(tmp_path / "v.preview.png").convert("L")) > 200
     volume = tifffile.imread(tmp_path / "v.tif")
     assert f"{volume.min():.5g} to {volume.max():.5g} per mm" in done.stdout
 

@@ -37,6 +37,14 @@ std::string png_chunk(const std::string& body) {
   return big_endian(body.size() - 4) + body + big_endian(libdeflate_crc32(0, body.data(), body.size()));
 }
 
+/// Red, green and blue for each `Colour`.
+std::string palette() {
+  std::string bytes;
+  for (int grey = 0; grey < greys; ++grey) bytes.append(3, static_cast<char>(std::lround(grey * 255.0 / (greys - 1))));
+  for (const std::uint32_t rgb : {0x1C1E24, 0xE1E4E8, 0x484C56, 0xFFB02E}) bytes += big_endian(rgb).substr(1);
+  return bytes;
+}
+
 std::string deflated(const std::string& plain) {
   const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> encoder(libdeflate_alloc_compressor(1),
                                                                                          libdeflate_free_compressor);
@@ -109,13 +117,8 @@ void Canvas::image(Index x, Index y, const Array& image, Window window) {
   parallel_for(image.shape[1], [&](Index j) {
     const float* value = image.as<float>() + j * image.shape[2];
     for (Index i = 0; i < image.shape[2]; ++i, ++value) {
-      Colour colour = accent;
-      if (std::isfinite(*value)) {
-        const auto grey =
-            static_cast<std::uint8_t>(std::clamp(256 * (*value - window.low) / (window.high - window.low), 0.0, 255.0));
-        colour = {grey, grey, grey};
-      }
-      fill(x + i, y + j, 1, 1, colour);
+      const double grey = std::clamp(greys * (*value - window.low) / (window.high - window.low), 0.0, greys - 1.0);
+      fill(x + i, y + j, 1, 1, std::isfinite(*value) ? static_cast<Colour>(grey) : accent);
     }
   });
 }
@@ -124,14 +127,14 @@ void Canvas::image(Index x, Index y, const Array& image, Window window) {
 void Canvas::save(const Path& file) const {
   using namespace std::string_literals;
   std::string rows;
-  rows.reserve(height_ * (1 + width_ * sizeof(Colour)));
+  rows.reserve(height_ * (1 + width_));
   for (Index y = 0; y < height_; ++y)  // Each starts with its filter: none.
-    rows.append(1, '\0').append(reinterpret_cast<const char*>(&pixels_[y * width_]), width_ * sizeof(Colour));
-  const std::string eight_bit_rgb = "\x08\x02\0\0\0"s;
+    rows.append(1, '\0').append(reinterpret_cast<const char*>(&pixels_[y * width_]), width_);
+  const std::string eight_bit_palette = "\x08\x03\0\0\0"s;
   const std::string bytes = "\x89PNG\r\n\x1a\n" +
-                            png_chunk("IHDR" + big_endian(width_) + big_endian(height_) + eight_bit_rgb) +
+                            png_chunk("IHDR" + big_endian(width_) + big_endian(height_) + eight_bit_palette) +
                             png_chunk("tEXtComment\0"s.append(mark_start) + R"(picture"})") +
-                            png_chunk("IDAT" + deflated(rows)) + png_chunk("IEND");
+                            png_chunk("PLTE" + palette()) + png_chunk("IDAT" + deflated(rows)) + png_chunk("IEND");
 
   const Path unfinished = Path(file) += fmt::format(".{}.partial", gettid());
   try {

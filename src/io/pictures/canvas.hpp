@@ -10,11 +10,10 @@
 
 namespace voxray {
 
-struct Colour {
-  std::uint8_t red, green, blue;
-};
+/// A place in the palette, whose first entries are greys. A byte for each pixel compresses three times as fast as RGB.
+using Colour = std::uint8_t;
 
-inline constexpr Colour background{28, 30, 36}, ink{225, 228, 232}, faint{72, 76, 86}, accent{255, 176, 46};
+inline constexpr Colour greys = 252, background = 252, ink = 253, faint = 254, accent = 255;
 
 /// In pixels: round a picture and between its parts, and from one line of text to the next.
 inline constexpr Index margin = 16, line_height = 24;
