@@ -36,4 +36,4 @@ def info(scan: str, white_level: str) -> None:
 
 
 if __name__ == "__main__":
-    {"reconstruct": reconstruct, "info": info}[sys.argv[1]](*sys.argv[2:])
+    {task.__name__: task for task in (reconstruct, info)}[sys.argv[1]](*sys.argv[2:])

@@ -17,7 +17,7 @@ from plain_files import binned, each, line_integrals, views_in, write
 
 
 def _load(files: list[Path], white_level: str, read: Callable[[Path], Any] = tifffile.imread) -> Any:
-    views = np.empty((len(files), *read(files[0]).shape), np.float32)
+    views: Any = np.empty((len(files), *read(files[0]).shape), np.float32)
     each(lambda k: line_integrals(read(files[k]), float(white_level), views[k]), range(len(files)))
     return views
 
@@ -46,7 +46,7 @@ def _aligned(views: Any) -> Any:
 
 
 def _draw(file: str | Path, image: Any) -> None:
-    low, high = np.percentile(image[::4, ::4], (0.2, 99.8))
+    low, high = (np.percentile(image[::4, ::4], percent) for percent in (0.2, 99.8))
     Image.fromarray(np.clip((image - low) * (255 / (high - low)), 0, 255).astype(np.uint8)).save(file, compress_level=1)
 
 

@@ -39,7 +39,7 @@ def on_cpu(name: str, open_scan: Opener, correct: Callable[..., Any], tolerance:
 
     def load() -> Any:
         view_at = open_scan()
-        views = np.empty((WORK.views, *correct(np.asarray(view_at(0))).shape), np.float32)
+        views: Any = np.empty((WORK.views, *correct(np.asarray(view_at(0))).shape), np.float32)
         each(lambda n: correct(np.asarray(view_at(n)), views[n]), range(WORK.views))
         return views
 

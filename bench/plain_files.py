@@ -98,7 +98,7 @@ def zarr_level(folder: Path, level: int, **options: Any) -> Any:
 
 
 def _halved(volume: Any) -> Any:
-    out = np.empty([n // 2 for n in volume.shape], np.float32)
+    out: Any = np.empty([n // 2 for n in volume.shape], np.float32)
     each(lambda z: np.divide(binned(volume[2 * z] + volume[2 * z + 1]), 2, out=out[z]), range(len(out)))
     return out
 
@@ -108,7 +108,7 @@ def write_zarr(folder: Path, volume: Any) -> None:
     import tensorstore
 
     levels = [volume]
-    writes = []
+    writes: list[Any] = []
     while True:
         options = {
             "dtype": "float32",
@@ -168,6 +168,6 @@ def _opened(file: Path) -> Any:
 
         return np.asanyarray(nibabel.load(file).dataobj).T
     if file.suffix in (".raw", ".mhd"):
-        cube = np.memmap(file if file.suffix == ".raw" else f"{file}.raw", np.float32, "r")
+        cube: Any = np.memmap(file if file.suffix == ".raw" else f"{file}.raw", np.float32, "r")
         return cube.reshape(round(len(cube) ** (1 / 3)), -1)
     return np.load(file, mmap_mode="r") if file.suffix == ".npy" else tifffile.memmap(file, mode="r")
