@@ -17,6 +17,12 @@ __device__ inline unsigned opaque(unsigned value) {
 
 __device__ inline float opaque(float value) { return __uint_as_float(opaque(__float_as_uint(value))); }
 
+/// A value that is the same in every lane. Said this way it goes in a uniform register, and is never worked out again.
+template <class T>
+__device__ T uniform(T value) {
+  return __shfl_sync(~0U, value, 0);
+}
+
 /// Shared memory is addressed by number, so that address arithmetic may wrap.
 __device__ inline unsigned address_of(const void* shared) {
   return opaque(static_cast<unsigned>(__cvta_generic_to_shared(shared)));

@@ -1,6 +1,7 @@
 // Back-projection of stacked scenes on tensor cores. Every slice has the same weights, so a tile of 4 x 4 voxels is a
 // matrix product: weights (16 voxels x 8 bins of each of two views) times samples (16 bins x slices). Weights and
-// samples are each split into two halves, high and low, and three of the four products keep 22 bits.
+// samples are each split into two halves, high and low, and three of the four products keep 18 bits of a
+// weight and 21 of a sample.
 //
 // A block owns 32 x 16 voxels of 64 slices, and a warp owns two tiles.
 #include <cuda_fp16.h>
@@ -47,14 +48,19 @@ struct SliceSamples {
   }
 };
 
-/// The bits of each slice's largest finite magnitude.
+/// The bits of each slice's largest finite magnitude. All calls look at the same few peaks, so each takes many views.
 struct FindPeaks {
+  static constexpr int views = 32;
   SliceSamples samples;
   unsigned* peaks;
 
-  __device__ void operator()(Index view, Index slice, Index bin) const {
-    const unsigned bits = __float_as_uint(fabsf(samples(view, slice, bin)));
-    if (bits < 0x7F800000U && bits >> 23 > __ldcg(peaks + slice) >> 23) atomicMax(peaks + slice, bits);
+  __device__ void operator()(Index group, Index slice, Index bin) const {
+    unsigned most = 0;
+#pragma unroll 4
+    for (Index view = group * views; view < min((group + 1) * views, samples.views.images); ++view)
+      if (const unsigned bits = __float_as_uint(fabsf(samples(view, slice, bin))); bits < 0x7F800000U)
+        most = max(most, bits);
+    if (most >> 23 > __ldcg(peaks + slice) >> 23) atomicMax(peaks + slice, most);
   }
 };
 
@@ -75,6 +81,16 @@ __device__ Halves halves_of(float first, float second) {
     return reinterpret_cast<const unsigned&>(pair);
   };
   return {both(high(first), high(second)), both(first - high(first), second - high(second))};
+}
+
+/// A weight of one, as a subnormal float. The bits of such floats are whole numbers, and so are those of subnormal
+/// halves, so weights are split by moving bytes. A weight of one is then `half_one`.
+constexpr float subnormal_one = 0x1p-131F, half_one = 0x1p-6F;
+
+__device__ Halves halves_of_weights(float first, float second) {
+  const unsigned a = __float_as_uint(first), b = __float_as_uint(second), upper = __byte_perm(a, b, 0x6521);
+  const __half2 high = __hmul2(reinterpret_cast<const __half2&>(upper), __float2half2_rn(256));
+  return {reinterpret_cast<const unsigned&>(high), __byte_perm(a, b, 0x7430)};
 }
 
 /// The packed layout is [slice / depth][view][bin][chunk].
@@ -134,7 +150,7 @@ __device__ void place(Windows& windows, const StackedJob& job, int least, int k,
   const double start = view.column + view.per_x * ((block.x + 0.5) * block_width - 0.5) +
                        view.per_y * ((block.y + 0.5) * block_height - 0.5) - 3;
   const double first = floor(start - half_window(view)), last = floor(start + half_window(view)) + 7;
-  windows.placed[k] = {float(view.per_x), float(view.per_y), float(start - first), view.falloff};
+  windows.placed[k] = {float(view.per_x), float(view.per_y), float(start - first), view.falloff * subnormal_one};
   windows.bins[k] = {static_cast<int>(fmin(fmax(first, -1e6), 2e6)), max(static_cast<int>(last - first) + 1, least)};
 }
 
@@ -149,8 +165,9 @@ __device__ void multiply_add([[maybe_unused]] float (&c)[4], [[maybe_unused]] co
 
 /// What a lane holds of a tile's weights: two bins, for a voxel and the one two rows on.
 struct Lane {
-  float x, y;  ///< The voxel, from the tile's middle.
-  float bin;   ///< From the first of its bins to the tile's fourth.
+  float x, y;         ///< The voxel, from the tile's middle.
+  float bin;          ///< From the first of its bins to the tile's fourth.
+  bool loads_second;  ///< Of two views.
 };
 
 /// Adds two views to the tile whose middle is (x, y) from the block's. `staged` is this lane's row of the four matrices
@@ -163,17 +180,17 @@ __device__ void add_pair(float (&sum)[octets][4], const float4 (&views)[2], cons
     const float4 view = views[v];
     const Split at = split_down(fmaf(x, view.x, fmaf(y, view.y, view.z)));
     const float near = at.rest + fmaf(lane.x, view.x, fmaf(lane.y, view.y, lane.bin));
-    const auto hat = [&](float distance) { return __saturatef(fmaf(-fabsf(distance), view.w, 1)); };
+    const auto hat = [&](float distance) { return __saturatef(fmaf(-fabsf(distance), view.w, subnormal_one)); };
     start[v] = at.whole;
 #pragma unroll
     for (int j = 0; j < 2; ++j) {
       const float distance = j == 0 ? near : fmaf(2, view.y, near);
-      const Halves weights = halves_of(hat(distance), hat(distance - 1));
+      const Halves weights = halves_of_weights(hat(distance), hat(distance - 1));
       high[2 * v + j] = weights.high;
       low[2 * v + j] = weights.low;
     }
   }
-  const unsigned address = staged + (threadIdx.x / 8 % 2 == 0 ? start[0] : start[1]) * bin_bytes;
+  const unsigned address = staged + (lane.loads_second ? start[1] : start[0]) * bin_bytes;
 #pragma unroll
   for (int half = 1; half >= 0; --half)
 #pragma unroll
@@ -190,27 +207,30 @@ __device__ void add_pair(float (&sum)[octets][4], const float4 (&views)[2], cons
     }
 }
 
-__device__ void store_tile(const StackedJob& job, const float (&sum)[octets][4], const float* scales, int x, int y,
-                           int z) {
-  const int lane = threadIdx.x % 32, i = x + lane / 4 % 4, j = y + lane / 16, first = lane % 4 * 2;
-  if (i >= job.volume.columns || j >= job.volume.rows) return;
+/// The halves of a warp first trade rows, so that each has one of its two tiles, and a store fills whole sectors.
+__device__ void store_tiles(const StackedJob& job, const float (&sum)[2][octets][4], const float* scales, int x, int y,
+                            int z) {
+  const int lane = threadIdx.x % 32, i = x + lane / 4, first = lane % 4 * 2;
   const int slices = static_cast<int>(job.volume.images) - z - first;
-  const bool has_second = j + 2 < job.volume.rows;
-  const auto store = [&](float* voxel, float value) {
-    if (job.add)
-      atomicAdd(voxel, value);
-    else
-      *voxel = value;
-  };
-  float* voxel = &job.volume(z + first, j, i);
+  const int rows = i < job.volume.columns ? static_cast<int>(job.volume.rows) - y : 0;
+  float* voxel = &job.volume(z + first, y, i);
 #pragma unroll
   for (int n = 0; n < octets; ++n, voxel += 6 * job.volume.image_stride)
 #pragma unroll
     for (int c = 0; c < 2; ++c, voxel += job.volume.image_stride) {
-      if (8 * n + c >= slices) return;
+      const int rows_here = 8 * n + c < slices ? rows : 0;
       const float scale = scales[first + 8 * n + c];
-      store(voxel, scale * sum[n][c]);
-      if (has_second) store(voxel + 2 * job.volume.row_stride, scale * sum[n][c + 2]);
+      const auto store = [&](int row, float value) {
+        if (row < rows_here && job.add) atomicAdd(voxel + row * job.volume.row_stride, scale * value);
+        if (row < rows_here && !job.add) voxel[row * job.volume.row_stride] = scale * value;
+      };
+#pragma unroll
+      for (int row = 0; row < 4; row += 2) {
+        const float left = sum[0][n][c + row], right = sum[1][n][c + row];
+        const float traded = __shfl_xor_sync(~0U, lane < 16 ? right : left, 16);
+        store(row, lane < 16 ? left : traded);
+        store(row + 1, lane < 16 ? traded : right);
+      }
     }
 }
 
@@ -241,7 +261,7 @@ __global__ void __launch_bounds__(threads, 1)
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, x = warp % 4 * 8, y = warp / 4 * 4;
   if (threadIdx.x < most_views) place(windows, job, boxes.least, threadIdx.x, block);
   if (const int slice = block.z * depth + threadIdx.x; threadIdx.x < depth && slice < job.volume.images)
-    windows.scales[threadIdx.x] = scale_for(job.peaks[slice], true);
+    windows.scales[threadIdx.x] = scale_for(job.peaks[slice], true) / half_one;
 
   const BulkCopies bulk(Bulk);
   const unsigned rooms = dynamic_shared_memory();
@@ -263,28 +283,28 @@ __global__ void __launch_bounds__(threads, 1)
   float sum[2][octets][4] = {};
   const unsigned mine =
       opaque((lane % 8 - job.magic_bits) * bin_bytes + lane / 8 % 2 * window_bytes + lane / 16 * 2 * chunk_bytes);
-  const Lane weights{opaque(lane / 4 % 4 - 1.5F), opaque(lane < 16 ? -1.5F : -0.5F), opaque(3.F - lane % 4 * 2)};
-  const float tile_x = opaque(x - (block_width - 4) / 2.F), tile_y = opaque(y - (block_height - 4) / 2.F);
+  const Lane weights{opaque(lane / 4 % 4 - 1.5F), opaque(lane < 16 ? -1.5F : -0.5F), opaque(3.F - lane % 4 * 2),
+                     opaque(lane & 8U) != 0};
+  const float tile_x = uniform(x - (block_width - 4) / 2.F), tile_y = uniform(y - (block_height - 4) / 2.F);
   __syncthreads();
   start(0);
+  const unsigned table = address_of(windows.placed);
 #pragma unroll 1
-  for (int first = 0, turn = 0, k = 0; first < job.views; first += 2) {
-    if (k == 0) {
-      await_chunks();
-      if (first + Batch < job.views) start(turn + 1);
-      if constexpr (Bulk) bulk.await(turn);
+  for (int turn = 0; turn * Batch < job.views; ++turn) {
+    await_chunks();
+    if ((turn + 1) * Batch < job.views) start(turn + 1);
+    if constexpr (Bulk) bulk.await(turn);
+    // Views past the last are staged as zeros.
+#pragma unroll
+    for (int k = 0; k < Batch; k += 2) {
+      const unsigned placed = table + (turn * Batch + k) * sizeof(float4);
+      const float4 views[2] = {read_shared<float4>(placed), read_shared<float4>(placed + sizeof(float4))};
+#pragma unroll
+      for (int t = 0; t < 2; ++t)
+        add_pair(sum[t], views, weights, room(turn) + k * window_bytes + mine, tile_x + 4 * t, tile_y);
     }
-    const float4 views[2] = {windows.placed[first], windows.placed[first + 1]};
-#pragma unroll
-    for (int t = 0; t < 2; ++t)
-      add_pair(sum[t], views, weights, room(turn) + k * window_bytes + mine, tile_x + 4 * t, tile_y);
-    k += 2;
-    if (k == Batch) k = 0, ++turn;
   }
-#pragma unroll
-  for (int t = 0; t < 2; ++t)
-    store_tile(job, sum[t], windows.scales, block.x * block_width + x + 4 * t, block.y * block_height + y,
-               block.z * depth);
+  store_tiles(job, sum, windows.scales, block.x * block_width + x, block.y * block_height + y, block.z * depth);
 }
 
 constexpr int bulk_batch = 6;
@@ -333,7 +353,7 @@ class StackedBackprojection final : public Backprojection {
       samples.views = projections.part(0, batch);
       samples.table = static_cast<const StackedView*>(table_.data) + views.begin + batch.begin;
       fill(queue, peaks_, 0);
-      map(queue, {batch.size(), slices, bins}, FindPeaks{samples, peaks});
+      map(queue, {ceil_div(batch.size(), FindPeaks::views), slices, bins}, FindPeaks{samples, peaks});
       map(queue, {batch.size(), Index{tiling.z} * octets, bins}, PackHalves{samples, peaks, packed, slices});
       const StackedJob job{packed,    samples.table, peaks,  int(batch.size()),
                            int(bins), tiling,        volume, write == Write::add || batch.begin > 0};
