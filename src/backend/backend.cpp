@@ -7,7 +7,7 @@
 namespace voxray {
 
 // Back ends repack their input a few images or planes at a time. A packed element takes up to 16 bytes, and a packed
-// image has a border.
+// image has a border. The planes of two axes may be packed at once.
 namespace {
 constexpr Index border = 16;
 constexpr Index most_scratch = Index{3} << 30;
@@ -16,7 +16,7 @@ constexpr Index most_scratch = Index{3} << 30;
 ScratchNeed projection_scratch(const Shape& volume, DType dtype) {
   const Index z = volume[0] + border, y = volume[1] + border, x = volume[2] + border;
   const Index least = 4 * size_of(dtype) * std::max({z * y, z * x, y * x});
-  return {least, std::max(least, std::min(size_of(dtype) * z * y * x, most_scratch))};
+  return {least, std::max(least, std::min(2 * size_of(dtype) * z * y * x, most_scratch))};
 }
 
 ScratchNeed backprojection_scratch(const Shape& projections, DType /*dtype*/) {
@@ -42,6 +42,8 @@ void Backprojection::run_stack(Queue& queue, ConstArrayView rows, Range views, A
     run(queue, rows.part(1, {i, i + 1}), views, slices.part(0, {i, i + 1}), write);
 }
 
+void Queue::clear(ArrayView array) { map(array.shape, Fill{array, 0}); }
+
 Index fft_size(Index n) {
   Index power = 2;
   while (power < n) power *= 2;
@@ -57,7 +59,10 @@ void convert(Queue& queue, ArrayView to, ConstArrayView from) {
     queue.map(to.shape, Convert<double>{to, from});
 }
 
-void fill(Queue& queue, ArrayView to, double value) { queue.map(to.shape, Fill{to, value}); }
+void fill(Queue& queue, ArrayView to, double value) {
+  if (value == 0 && to.is_contiguous()) return queue.clear(to);
+  queue.map(to.shape, Fill{to, value});
+}
 
 Array upload(Queue& queue, ConstArrayView table) {
   Array copy = queue.allocate(table.shape, table.dtype);

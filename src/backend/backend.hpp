@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -80,6 +81,9 @@ class Backprojection {
   virtual void run_stack(Queue& queue, ConstArrayView rows, Range views, ArrayView slices, Write write);
 };
 
+/// Waits for a reduction, and gives its result. It must not outlive the queue.
+using PendingTally = std::function<Tally()>;
+
 /// Work that is done in order. On a GPU it is only queued when a call returns; on the CPU it is done, on every core.
 /// One thread at a time may use a queue.
 class Queue {
@@ -104,8 +108,17 @@ class Queue {
   /// Gathers the Tally that `functor(k, j, i)` returns for every index, in a fixed order, and waits for the result.
   template <class Functor>
   Tally reduce(const Shape& extent, const Functor& functor) {
+    return start_reduction(extent, functor)();
+  }
+
+  /// The same without the wait, so that more work can be queued first. One result may be pending at a time.
+  template <class Functor>
+  PendingTally start_reduction(const Shape& extent, const Functor& functor) {
     return run_reduction(extent, typeid(Functor), &functor);
   }
+
+  /// Sets a contiguous array to zero.
+  virtual void clear(ArrayView array);
 
   /// For up to `shape[0]` images of `shape[1]` x `shape[2]`; with one row, that filters rows. `response` is the gain at
   /// each frequency, [shape[1]][shape[2] / 2 + 1] in the FFT's order, on the host. Sizes come from `fft_size`.
@@ -128,7 +141,7 @@ class Queue {
 
  private:
   virtual void run_map(const Shape& extent, const std::type_info& type, const void* functor) = 0;
-  virtual Tally run_reduction(const Shape& extent, const std::type_info& type, const void* functor) = 0;
+  virtual PendingTally run_reduction(const Shape& extent, const std::type_info& type, const void* functor) = 0;
 };
 
 /// A processor and its memory. Any thread may use it.

@@ -90,7 +90,7 @@ class LaggingQueue final : public Queue {
         type, erased, [&](const auto& functor) { later([=](Queue& cpu) { cpu.map(extent, functor); }); });
   }
 
-  Tally run_reduction(const Shape&, const std::type_info&, const void*) override {
+  PendingTally run_reduction(const Shape&, const std::type_info&, const void*) override {
     throw Error("the lagging device has no reductions");
   }
 

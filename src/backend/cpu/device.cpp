@@ -68,8 +68,8 @@ class CpuQueue final : public Queue {
     cpu::map(extent, type, functor);
   }
 
-  Tally run_reduction(const Shape& extent, const std::type_info& type, const void* functor) override {
-    return cpu::reduce(extent, type, functor);
+  PendingTally run_reduction(const Shape& extent, const std::type_info& type, const void* functor) override {
+    return [tally = cpu::reduce(extent, type, functor)] { return tally; };
   }
 
   std::shared_ptr<Event> past_ = std::make_shared<PastEvent>();

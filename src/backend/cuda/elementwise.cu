@@ -1,4 +1,4 @@
-#include <vector>
+#include <span>
 
 #include "backend/common/functors.hpp"
 #include "backend/cuda/elementwise.cuh"
@@ -26,28 +26,30 @@ __global__ void __launch_bounds__(elementwise_threads)
 }  // namespace
 
 void CudaQueue::run_map(const Shape& extent, const std::type_info& type, const void* functor) {
-  // Clearing an array is so common, and so little work for a thread, that it is left to the runtime.
-  if (const auto* fill = static_cast<const Fill*>(functor);
-      type == typeid(Fill) && fill->value == 0 && fill->to.is_contiguous()) {
-    const Current current(card().ordinal);
-    return check(cudaMemsetAsync(fill->to.data, 0, count(extent) * size_of(fill->to.dtype), stream()),
-                 "clearing memory");
-  }
   Maps::dispatch(type, functor, [&](const auto& typed) { cuda::map(*this, extent, typed); });
 }
 
-Tally CudaQueue::run_reduction(const Shape& extent, const std::type_info& type, const void* functor) {
-  if (count(extent) == 0) return {};
-  const Launch shape = cover(extent, 2048);
-  std::vector<Tally> tallies(shape.blocks.x * shape.blocks.y * shape.blocks.z);
-  const Array partial = allocate_bytes(static_cast<Index>(tallies.size() * sizeof(Tally)));
+PendingTally CudaQueue::run_reduction(const Shape& extent, const std::type_info& type, const void* functor) {
+  if (count(extent) == 0) return [] { return Tally{}; };
+  constexpr Index most_blocks = 2048;
+  if (!tallies_) {
+    const std::shared_ptr<void> block = gpu_.staging(most_blocks * sizeof(Tally));
+    // A reduction whose result was never asked for may still be writing.
+    tallies_ = {static_cast<Tally*>(block.get()), [block, stream = stream_, ordinal = card().ordinal](Tally*) {
+                  const Current current(ordinal);
+                  cudaStreamSynchronize(stream.get());
+                }};
+  }
+  const Launch shape = cover(extent, most_blocks);
   Reductions::dispatch(type, functor, [&]<class Functor>(const Functor& typed) {
-    launch(*this, reduce_kernel<Functor>, shape, extent, typed, static_cast<Tally*>(partial.data));
+    launch(*this, reduce_kernel<Functor>, shape, extent, typed, tallies_.get());
   });
-  copy({tallies.data(), partial.dtype, partial.shape}, partial);
-  Tally total;
-  for (const Tally& tally : tallies) total.add(tally);
-  return total;
+  return [done = record(), tallies = std::span(tallies_.get(), shape.blocks.x * shape.blocks.y * shape.blocks.z)] {
+    done->wait();
+    Tally total;
+    for (const Tally& tally : tallies) total.add(tally);
+    return total;
+  };
 }
 
 }  // namespace voxray::cuda

@@ -114,6 +114,11 @@ void CudaQueue::copy(ArrayView to, ConstArrayView from) {
   if (is_callers(to) || (is_callers(from) && is_pinned(from.data))) finish();
 }
 
+void CudaQueue::clear(ArrayView array) {
+  const Current current(card().ordinal);
+  check(cudaMemsetAsync(array.data, 0, count(array.shape) * size_of(array.dtype), stream()), "clearing memory");
+}
+
 std::shared_ptr<Event> CudaQueue::record() {
   const Current current(card().ordinal);
   auto event = std::make_shared<CudaEvent>(card().ordinal);

@@ -82,6 +82,7 @@ class CudaQueue final : public Queue {
   CudaGpu& device() const override { return gpu_; }
   Array allocate(const Shape& shape, DType dtype) override;
   void copy(ArrayView to, ConstArrayView from) override;
+  void clear(ArrayView array) override;
   std::unique_ptr<Convolution> convolution(const Shape& shape, DType dtype, std::span<const double> response) override;
   std::unique_ptr<Projection> projection(const Scene& scene, Sampling sampling, DType dtype,
                                          Index scratch_bytes) override;
@@ -97,10 +98,11 @@ class CudaQueue final : public Queue {
 
  private:
   void run_map(const Shape& extent, const std::type_info& type, const void* functor) override;
-  Tally run_reduction(const Shape& extent, const std::type_info& type, const void* functor) override;
+  PendingTally run_reduction(const Shape& extent, const std::type_info& type, const void* functor) override;
 
   CudaGpu& gpu_;
   std::shared_ptr<CUstream_st> stream_;  // Shared with the arrays that are freed on it.
+  std::shared_ptr<Tally> tallies_;       // On the host, where the blocks of a reduction write them.
 };
 
 inline CudaQueue& native(Queue& queue) { return dynamic_cast<CudaQueue&>(queue); }

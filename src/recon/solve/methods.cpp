@@ -20,9 +20,10 @@ class BlockIterative : public MethodBase<T> {
     double misfit = 0;
     for (const Range views : this->problem.subsets) {
       this->project(this->x, views);
-      misfit += make_residual(views);
+      const PendingTally part = make_residual(views);
       this->space.backproject(this->projected, views, correction_);
       this->queue.map(this->x.shape, Correct<T>{this->x, step_, correction_, constant, proportional, this->bounds});
+      misfit += part().sum;
     }
     return misfit;
   }
@@ -43,7 +44,7 @@ class BlockIterative : public MethodBase<T> {
   }
 
   /// Turns the projections of these views into what is back-projected, and returns their misfit.
-  virtual double make_residual(Range views) = 0;
+  virtual PendingTally make_residual(Range views) = 0;
   const Array& steps() const { return step_; }
   const Array& spare() const { return correction_; }
 
@@ -65,8 +66,9 @@ class Sart final : public BlockIterative<T> {
   }
 
  private:
-  double make_residual(Range views) override {
-    return this->queue.reduce(this->shape_of(views), ScaledResidual<T>{this->fit(views), gain_.part(0, views)}).sum;
+  PendingTally make_residual(Range views) override {
+    return this->queue.start_reduction(this->shape_of(views),
+                                       ScaledResidual<T>{this->fit(views), gain_.part(0, views)});
   }
 
   Array gain_;
@@ -105,8 +107,8 @@ class Mlem final : public BlockIterative<T> {
   }
 
  private:
-  double make_residual(Range views) override {
-    return this->queue.reduce(this->shape_of(views), RelativeResidual<T>{this->fit(views), background_}).sum;
+  PendingTally make_residual(Range views) override {
+    return this->queue.start_reduction(this->shape_of(views), RelativeResidual<T>{this->fit(views), background_});
   }
 
   T background_;
