@@ -4,6 +4,7 @@
 
 #include "backend/common/adjoint_functors.hpp"
 #include "backend/common/plain_projection.hpp"
+#include "backend/device_rays.hpp"
 #include "core/ranges.hpp"
 
 namespace voxray {
@@ -13,13 +14,9 @@ namespace {
 class Setup {
  public:
   Setup(Queue& queue, const Scene& scene, Sampling sampling)
-      : poses_(upload_bytes(queue, std::span<const Pose>(scene.poses))),
-        optics_(scene.optics),
-        voxel_(scene.voxel),
-        anchor_(scene.anchor),
-        sampling_(sampling) {}
+      : rays_(queue, scene), anchor_(scene.anchor), sampling_(sampling) {}
 
-  plain::Rays rays(Range views) const { return {static_cast<const Pose*>(poses_.data) + views.begin, optics_, voxel_}; }
+  plain::Rays rays(Range views) const { return rays_.from(views.begin); }
   bool voxel_driven() const { return sampling_.kind == Sampling::Kind::voxel_driven; }
 
   /// Maps `Functor<T, Model>` over the elements of `to`.
@@ -37,9 +34,8 @@ class Setup {
   }
 
  private:
-  Array poses_;
-  Optics optics_;
-  Vec3 voxel_, anchor_;
+  DeviceRays rays_;
+  Vec3 anchor_;
   Sampling sampling_;
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/math.hpp"
+
 namespace voxray {
 namespace {
 
@@ -47,6 +49,32 @@ bool slices_lie_on_rows(const Scene& scene) {
   const Pose& pose = scene.poses.front();
   const double first = spot_of(pose, scene.optics, {}).row;
   return std::abs(first - std::rint(first)) + std::abs(pose.to_b.z - 1) * static_cast<double>(scene.volume[0]) < 1e-7;
+}
+
+bool is_mirrored(const Scene& scene) {
+  const Vec3 half{middle(scene.volume[2]), middle(scene.volume[1]), middle(scene.volume[0])};
+  const auto keeps_the_middle = [&](const Pose& pose) {
+    return pose.to_b.z > 0 &&
+           std::ranges::all_of(std::array<Vec3, 5>{{{0, 0, 1}, {2, 0, 1}, {0, 2, 1}, {2, 2, 1}, {1, 1, 1}}},
+                               [&](Vec3 at) {
+                                 const Spot spot = spot_of(pose, scene.optics, at * half);
+                                 return spot.depth > 0 && std::abs(spot.row - middle(scene.rows)) < 1e-7;
+                               });
+  };
+  // The middle of a volume that is one voxel wide says nothing of the rays around it.
+  return scene.kind != SceneClass::general && std::ranges::min(scene.volume) > 1 &&
+         std::ranges::all_of(scene.poses, keeps_the_middle);
+}
+
+Interval depths_of(const Scene& scene, const Pose& pose, double rim) {
+  if (scene.optics == Optics::parallel) return {1, 1};
+  Interval depths;
+  for (const double x : {-rim, static_cast<double>(scene.volume[2] - 1) + rim})
+    for (const double y : {-rim, static_cast<double>(scene.volume[1] - 1) + rim}) {
+      depths.include(dot(pose.to_d, Vec3{x, y, 0} - pose.origin));
+      depths.include(spot_of(pose, scene.optics, {x, y, 0}).depth);
+    }
+  return depths;
 }
 
 unsigned major_axes(const Scene& scene, const Pose& pose) {

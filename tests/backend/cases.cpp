@@ -171,6 +171,11 @@ std::vector<Case> large_cases() {
   all.add("a slice for each row of a shorter detector, shuffled views",
           {.angles = shuffled(spread(45)), .shape = {41, 150}, .pixel = {1, 1.2}, .distance = 900, .row_shift = 3},
           Grid({53, 1100, 60}, 1.0));
+  all.add("mirrored about a slice", {.angles = spread(27), .shape = {150, 231}, .distance = 410, .row_shift = 0},
+          Grid({127, 170, 164}, 1.0));
+  all.add("mirrored about a row, source close by",
+          {.angles = spread(19, 110), .shape = {171, 181}, .pixel = {0.6, 1}, .distance = 140, .row_shift = 0},
+          Grid({94, 147, 165}, 1.0));
   all.add("few shuffled views", {.angles = shuffled(spread(21)), .shape = {75, 101}, .distance = 110}, wide);
   all.add("tilted", {.angles = spread(70), .shape = {90, 101}, .distance = 200, .tilt = 30}, wide);
   all.add("half voxels", {.angles = spread(67, 100), .shape = {70, 37}, .pixel = 2.0, .distance = 190}, tall);

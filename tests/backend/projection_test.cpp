@@ -4,6 +4,7 @@
 #include "backend/common/convert.hpp"
 #include "backend/devices.hpp"
 #include "backend/operation.hpp"
+#include "backend/scene_traits.hpp"
 #include "support/arrays.hpp"
 #include "support/devices.hpp"
 
@@ -237,6 +238,23 @@ TEST_P(Plans, ADenseMatrixEqualsTheTransposeOfItsAdjoint) {
             ASSERT_NEAR(a[voxel].as<float>()[pixel], transposed[pixel].as<float>()[voxel], tolerance(DType::float32))
                 << forward.name << " at a tilt of " << tilt << ": voxel " << voxel << ", pixel " << pixel;
       }
+}
+
+TEST(Scenes, AreMirroredOnlyIfReversedSlicesGiveReversedRows) {
+  const auto reversed = [](ConstArrayView array, int axis) {
+    ConstArrayView last = array.part(axis, {array.shape[axis] - 1, array.shape[axis]});
+    last.shape = array.shape;
+    last.strides[axis] = -last.strides[axis];
+    return last;
+  };
+  Index mirrored = 0;
+  for (const Case& given : small_cases()) {
+    if (!is_mirrored(scene_of(given))) continue;
+    ++mirrored;
+    const Array volume = noise(given.grid.shape(), 8), views = joseph.reference(given, volume);
+    EXPECT_LE(relative_error(joseph.reference(given, reversed(volume, 0)), reversed(views, 1)), 1e-9) << given.name;
+  }
+  EXPECT_GE(mirrored, 9);
 }
 
 TEST(Reference, GivesTheChordsOfABox) {

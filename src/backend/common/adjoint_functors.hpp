@@ -77,12 +77,6 @@ template <class T>
 struct UprightBackprojectAdjoint {
   static constexpr int length = 16, half = length / 2;
 
-  /// A call's rows in a stack come in groups, which a GPU loads at once.
-  struct alignas(16) Group {
-    static constexpr int size = 16 / sizeof(T);
-    T voxels[size];
-  };
-
   Span<const T> lines;  ///< [y][x][z], with a zero after each line; in a stack, with whole calls' worth of voxels.
   Index first_y = 0;
   Span<T> projections;
@@ -96,8 +90,7 @@ struct UprightBackprojectAdjoint {
 
   VOXRAY_HD void operator()(Index view, Index block, Index i) const {
     const int column = static_cast<int>(i) / interleave;
-    const int group = stacked ? Group::size : 1;
-    const int first_row = static_cast<int>(block) * length * interleave + static_cast<int>(i) % interleave * group;
+    const int first_row = static_cast<int>(block) * length * interleave + static_cast<int>(i) % interleave;
     Pose pose = rays.poses[view];
     pose.origin.y -= static_cast<double>(first_y);
     const Vec3 ray = ray_through(pose, rays.optics, pose.row0, column).along;
@@ -107,7 +100,7 @@ struct UprightBackprojectAdjoint {
     else
       add_planes<1>(pose, column, first_row, sums);
     for (int n = 0; n < length; ++n)
-      if (const int row = first_row + n * interleave - n % group * (interleave - 1); row < projections.rows)
+      if (const int row = first_row + n * interleave; row < projections.rows)
         plain::write(projections(view, row, column), pose.weight * sums[n], add);
   }
 
@@ -133,10 +126,7 @@ struct UprightBackprojectAdjoint {
   }
 
   VOXRAY_HD void add_stack(const T* voxels, T weight, T (&sums)[length]) const {
-    for (int n = 0; n < length; n += Group::size) {
-      const Group group = *reinterpret_cast<const Group*>(voxels + n * interleave);
-      for (int i = 0; i < Group::size; ++i) sums[n + i] += weight * group.voxels[i];
-    }
+    for (int n = 0; n < length; ++n) sums[n] += weight * voxels[n * interleave];
   }
 
   /// The middle one of the rows lies at `z`. Each takes the voxels within one row of it.

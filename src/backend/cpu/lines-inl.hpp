@@ -32,19 +32,6 @@ HWY_INLINE double window_for(double step, double taps) { return (lanes - 1) * st
 /// The same for a transpose, in which an element takes all values within one step of it.
 HWY_INLINE int taps_for(double step) { return static_cast<int>(std::ceil(2 * step)); }
 
-/// The range of depths of the points within one voxel of the volume. It starts at or below zero if the source may be
-/// among them.
-inline Interval depths_of(const Scene& scene, const Pose& pose) {
-  if (scene.optics == Optics::parallel) return {1, 1};
-  Interval depths;
-  for (const double x : {-1.0, static_cast<double>(scene.volume[2])})
-    for (const double y : {-1.0, static_cast<double>(scene.volume[1])}) {
-      depths.include(dot(pose.to_d, Vec3{x, y, 0} - pose.origin));
-      depths.include(spot_of(pose, scene.optics, {x, y, 0}).depth);
-    }
-  return depths;
-}
-
 /// How the lines that a plan writes lie on those that it reads, which are columns of `rows` or lines of `slices`.
 struct Match {
   enum class Reads { rows, slices };
@@ -72,7 +59,7 @@ struct Match {
     if ((match.length + widest_window + 32) * match.columns >= INT32_MAX) return {};
     Interval steps;
     for (const Pose& pose : scene.poses) {
-      const Interval depths = depths_of(scene, pose);
+      const Interval depths = depths_of(scene, pose, 1);
       if (depths.low <= 0) return {};
       for (const double depth : {depths.low, depths.high})
         steps.include(rows ? std::abs(pose.to_b.z) / depth : depth / std::abs(pose.to_b.z));

@@ -7,21 +7,43 @@
 namespace voxray::cuda {
 namespace {
 
+/// Lines start on whole chunks, so those eight apart would meet the same banks. Each is moved down by this many rows.
+template <class Value>
+__device__ int skew_of(int column) {
+  return copies_in<Value> == 2 ? column >> 3 & 1 : (column >> 2 & 2) | (column >> 4 & 1);
+}
+
+template <class Value>
+constexpr int most_skew = chunk_bytes / sizeof(Value) - 1;
+
+template <class Value>
+struct PackSkewed {
+  PackRays rays;
+
+  __device__ Value operator()(int view, int column, int element) const {
+    return value_at<Value>(element - skew_of<Value>(column), rays.views.rows,
+                           [&](int row) { return row < 0 ? 0 : rays(view, column, row); });
+  }
+};
+
 /// A staged detector column.
+template <class Value>
 struct StagedColumn {
+  static constexpr unsigned row_bytes = sizeof(Value);
   unsigned base;  ///< As in column.cuh.
 
-  __device__ StagedColumn after(unsigned rows) const { return {opaque(base + 4 * rows)}; }
-  __device__ float at(int row) const { return read_shared<float>(base + 4 * row); }
+  __device__ StagedColumn after(unsigned rows) const { return {opaque(base + row_bytes * rows)}; }
+  __device__ Value at(int row) const { return read_shared<Value>(base + row_bytes * row); }
 };
 
 /// No ray steps along z, so all the rays of a detector column share their planes and their place across them.
-template <int Z, int Blocks>
+template <class V, int Z, int Blocks>
 struct Upright : BrickMethod {
   using Plain = plain::ProjectAdjoint<float, plain::Joseph>;
-  using Element = float;
-  using Pack = PackRays;
-  static constexpr int height = Z, blocks = Blocks, most_lines = Z > 32 ? 128 : UINT8_MAX;
+  using Value = V;
+  using Element = V;
+  using Pack = PackSkewed<V>;
+  static constexpr int height = Z, blocks = Blocks, most_lines = copies_in<V> * Z > 32 ? 128 : UINT8_MAX;
 
   /// One detector column, in offsets from the brick's middle.
   struct alignas(16) Sheet {
@@ -40,7 +62,12 @@ struct Upright : BrickMethod {
     return {.projections = views, .volume = volume, .rays = rays, .add = true};
   }
 
-  static Packed layout(const Scene& scene) { return packed_layout<Element>(scene.columns, scene.rows); }
+  /// Twins need only the rows that reach the lower half.
+  static Packed layout(const Scene& scene) {
+    const Range half{0, own_part<V>(scene.volume[0])};
+    const Index rows = copies_in<V> == 2 ? rows_reached(scene, half, {0, scene.views()}).end : scene.rows;
+    return packed_layout<Element>(scene.columns, rows + most_skew<V>);
+  }
 
   __host__ __device__ static void survey(BrickView& view, const BrickJob& job, const Pose& /*pose*/, Vec3 /*middle*/,
                                          double /*depth*/) {
@@ -49,8 +76,9 @@ struct Upright : BrickMethod {
                        view.column + static_cast<int>(ceilf(shadow.columns.high))};
     const int run = gather_for(view.b.z * shadow.nearness.low, view.b.z * shadow.nearness.high, Z);
     const Room room = lines.last - lines.first < most_lines ? job.staging.room : Room{.chunks = 0};
-    view.patch = make_patch<Element>(job.staging.images, lines,
-                                     rows_read(shadow.rows.low, shadow.rows.high + 1, view.row), room, run);
+    view.patch =
+        make_patch<Element>(job.staging.images, lines,
+                            rows_read(shadow.rows.low, shadow.rows.high + 1 + most_skew<V>, view.row), room, run);
     view.lines = view.patch.lines > 0 ? lines.last - lines.first + 1 : 0;
   }
 
@@ -59,7 +87,8 @@ struct Upright : BrickMethod {
     // The last warps have the least to stage.
     const int line = brick_threads - 1 - threadIdx.x;
     if (line >= view.lines) return;
-    const Ray ray = ray_through(pose, job.optics, view.row, view.patch.first_line + line);
+    const int column = view.patch.first_line + line;
+    const Ray ray = ray_through(pose, job.optics, view.row - skew_of<V>(column), column);
     const int axis = major_axis({ray.along.x, ray.along.y, 0});
     const Fan fan = fan_of(pose, job.optics, ray, axis);
     const Vec3 middle = in_planes(middle_of<Upright>(brick), axis);
@@ -72,7 +101,7 @@ struct Upright : BrickMethod {
                           {static_cast<float>(fan.down_step(middle.x)), static_cast<float>(fan.down_step.slope)}};
   }
 
-  __device__ static void add(float (&sum)[Z], const BrickJob& job, const BrickView& view, const Table& table, float dx,
+  __device__ static void add(V (&sum)[Z], const BrickJob& job, const BrickView& view, const Table& table, float dx,
                              float dy) {
     const int lines = view.lines, run = view.run, here = view.column - view.patch.first_line;
     int line = here + 1 + split_down(view.land(job.arc(), dx, dy).column).index();
@@ -87,7 +116,7 @@ struct Upright : BrickMethod {
       const float weight = 1 - sheet.missed(dx, dy), plane = sheet.axis == 0 ? dx : dy;
       if (weight <= 0) break;
       const float voxels_per_row = sheet.step(plane), step = reciprocal(voxels_per_row);
-      const Crossing<StagedColumn> column{
+      const Crossing<StagedColumn<V>> column{
           {base + line * view.line_bytes}, sheet.rise(plane) * step, step, weight, weight * fabsf(voxels_per_row)};
       skip = gather(sum, column, run, skip);
       if (skip == 0) ++line;
@@ -100,8 +129,9 @@ struct Upright : BrickMethod {
 std::unique_ptr<Backprojection> joseph_adjoint_bricks(CudaQueue& queue, const Scene& scene, Index views,
                                                       Index scratch_bytes) {
   if (!steps_level(scene)) return nullptr;
-  return brick_plan<Upright<64, 2>, Upright<32, 2>, Upright<16, 3>, Upright<4, 3>, Upright<1, 4>>(queue, scene, views,
-                                                                                                  scratch_bytes);
+  return brick_plan<Upright<Twins, 32, 2>, Upright<float, 64, 2>, Upright<Twins, 16, 2>, Upright<float, 32, 2>,
+                    Upright<float, 16, 3>, Upright<float, 4, 3>, Upright<float, 1, 4>>(
+      queue, scene, views, scratch_bytes, is_mirrored(scene));
 }
 
 }  // namespace voxray::cuda

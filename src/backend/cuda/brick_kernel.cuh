@@ -2,6 +2,7 @@
 // of it. View by view, the block stages the brick's patch of the next view while it gathers from this one.
 //
 // A Method gives the arithmetic, and derives from BrickMethod:
+//   Value             float or Twins
 //   height, blocks    Z; how many blocks should share a multiprocessor
 //   Plain, plain()    the plain functor, which holds the arrays and does the views that nothing else can
 //   survey()          finishes a BrickView
@@ -34,6 +35,7 @@ struct BrickJob {
 };
 
 struct BrickMethod {
+  using Value = float;
   static constexpr bool packs = true, stages = true, samples = false;
   static constexpr int first_column = 0;  ///< Of the first packed line.
 
@@ -101,7 +103,8 @@ __global__ void __launch_bounds__(brick_threads, Method::blocks)
   const bool any_plain = __syncthreads_or(flags & plain_flags) != 0;
   const bool any_sampled = Method::samples && Method::stages && __syncthreads_or(flags == Patch::too_large) != 0;
 
-  float sum[Method::height] = {};
+  using Value = typename Method::Value;
+  Value sum[Method::height] = {};
   if constexpr (Method::stages) {
     for (int k = -1; k < job.views; ++k) {
       stager.advance(k, job.views, views[k + 1].patch);
@@ -114,21 +117,28 @@ __global__ void __launch_bounds__(brick_threads, Method::blocks)
 
   const int3 first{brick.x * brick_width + x, brick.y * brick_width + y, brick.z * Method::height};
   if (first.x >= plain.volume.columns || first.y >= plain.volume.rows) return;
-  const int height = min(Method::height, static_cast<int>(plain.volume.images) - first.z);
-  float* voxel = &plain.volume(first.z, first.y, first.x);
+  const auto destination = [&](int copy) {
+    return destination_of<Value>(copy, first.z, Method::height, static_cast<int>(plain.volume.images));
+  };
 #pragma unroll
-  for (int i = 0; i < Method::height; ++i, voxel += plain.volume.image_stride) {
-    // No other thread has this voxel; an atomic sum only saves waiting for the old value.
-    if (i < height && job.add) atomicAdd(voxel, sum[i]);
-    if (i < height && !job.add) *voxel = sum[i];
+  for (int copy = 0; copy < copies_in<Value>; ++copy) {
+    const Destination to = destination(copy);
+    float* voxel = &plain.volume(to.first, first.y, first.x);
+#pragma unroll
+    for (int i = 0; i < Method::height; ++i, voxel += to.step * plain.volume.image_stride) {
+      // No other thread has this voxel; an atomic sum only saves waiting for the old value.
+      if (i < to.count && job.add) atomicAdd(voxel, copy_of(sum[i], copy));
+      if (i < to.count && !job.add) *voxel = copy_of(sum[i], copy);
+    }
   }
   if constexpr (Method::samples && Method::stages)
-    for (int i = 0; i < height && any_sampled; ++i) {
+    for (int i = 0; i < destination(0).count && any_sampled; ++i) {
       float rest[1] = {};
       add_samples<Method>(rest, job, plain, views, dx, dy, lowest + i);
       atomicAdd(&plain.volume(first.z + i, first.y, first.x), rest[0]);
     }
-  if (any_plain) add_plainly(plain, views, plain_flags, first, height);
+  for (int copy = 0; copy < copies_in<Value> && any_plain; ++copy)
+    add_plainly(plain, views, plain_flags, {first.x, first.y, destination(copy).lowest()}, destination(copy).count);
 }
 
 }  // namespace voxray::cuda

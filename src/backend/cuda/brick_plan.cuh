@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <tuple>
 #include <vector>
 
 #include "backend/cuda/brick_kernel.cuh"
@@ -19,7 +18,7 @@ BrickJob brick_job(const Scene& scene, const Card& card) {
                .single_fan = scene.single_fan,
                .aligned = slices_lie_on_rows(scene),
                .tiling = {tiles(scene.volume[2], brick_width), tiles(scene.volume[1], brick_width),
-                          tiles(scene.volume[0], Method::height)}};
+                          tiles(own_part<typename Method::Value>(scene.volume[0]), Method::height)}};
   // With an odd number of chunks, neighbouring columns start in different banks.
   if constexpr (Method::stages) job.staging = {.room = open_room(3, 2, card), .copies = card.limits.copies};
   if constexpr (Method::packs) job.staging.images = Method::layout(scene);
@@ -42,10 +41,7 @@ template <class Method>
 class BrickBackprojection final : public Backprojection {
  public:
   BrickBackprojection(CudaQueue& queue, const Scene& scene, const BrickJob& job, Index views, Index scratch_bytes)
-      : job_(job),
-        voxel_(scene.voxel),
-        batch_(std::min<Index>(views, most_brick_views)),
-        poses_(upload_bytes(queue, std::span(scene.poses))) {
+      : job_(job), batch_(std::min<Index>(views, most_brick_views)), rays_(queue, scene) {
     if constexpr (Method::packs) {
       const Index view_bytes = job_.staging.images.image_stride * chunk_bytes;
       batch_ = std::clamp<Index>(scratch_bytes / view_bytes, 1, batch_);
@@ -59,10 +55,11 @@ class BrickBackprojection final : public Backprojection {
   void run(Queue& queue, ConstArrayView projections, Range views, ArrayView volume, Write write) override {
     BrickJob job = job_;
     for (const Range batch : equal_parts(views.size(), batch_)) {
-      job.poses = static_cast<const Pose*>(poses_.data) + views.begin + batch.begin;
+      const plain::Rays rays = rays_.from(views.begin + batch.begin);
+      job.poses = rays.poses;
       job.views = static_cast<int>(batch.size());
       job.add = write == Write::add || batch.begin > 0;
-      const auto plain = Method::plain(projections.part(0, batch), volume, {job.poses, job.optics, voxel_}, job);
+      const auto plain = Method::plain(projections.part(0, batch), volume, rays, job);
       if constexpr (Method::packs)
         pack<typename Method::Element>(native(queue), job.staging.images, job.views,
                                        typename Method::Pack{plain.projections, plain.rays});
@@ -74,35 +71,46 @@ class BrickBackprojection final : public Backprojection {
  private:
   BrickJob job_;
   Boxes boxes_;
-  Vec3 voxel_;
   Index batch_;
-  Array poses_, scratch_;
+  DeviceRays rays_;
+  Array scratch_;
 };
 
+/// Of one view, for a column of the volume. A view costs a thread about as much as six more voxels.
+template <class Method>
+double cost_of(const Scene& scene, bool mirrored) {
+  using Value = typename Method::Value;
+  if (copies_in<Value> == 2 && !mirrored) return HUGE_VAL;
+  const double each = copies_in<Value> == 2 ? 1.5 : 1;
+  return static_cast<double>(ceil_div(own_part<Value>(scene.volume[0]), Method::height)) * (each * Method::height + 6);
+}
+
 /// The first of the methods, from the tallest bricks down, that suits the volume's height, fills the GPU and has room.
+/// `mirrored` allows those with twins.
 template <class Method, class... Shorter>
-std::unique_ptr<Backprojection> brick_plan(CudaQueue& queue, const Scene& scene, Index views, Index scratch_bytes) {
+std::unique_ptr<Backprojection> brick_plan(CudaQueue& queue, const Scene& scene, Index views, Index scratch_bytes,
+                                           bool mirrored = false) {
+  const auto next = [&]() -> std::unique_ptr<Backprojection> {
+    if constexpr (sizeof...(Shorter) > 0) return brick_plan<Shorter...>(queue, scene, views, scratch_bytes, mirrored);
+    return nullptr;
+  };
+  if (((cost_of<Method>(scene, mirrored) >= cost_of<Shorter>(scene, mirrored)) || ...)) return next();
   const Card& card = queue.card();
   BrickJob job = brick_job<Method>(scene, card);
-  bool suits = is_addressable(job.staging.images);
-  if constexpr (sizeof...(Shorter) > 0) {
-    using Next = std::tuple_element_t<0, std::tuple<Shorter...>>;
-    // A view costs a thread about as much as six more voxels.
-    const auto cost = [&](Index height) { return ceil_div(scene.volume[0], height) * (height + 6); };
-    suits = suits && cost(Method::height) < cost(Next::height) &&
-            (Next::height == 1 || !Next::stages || fills(card, job.tiling.count()));
-  }
-  if (suits && Method::stages) {
+  constexpr bool has_second_best = ((Shorter::stages && Shorter::height > 1) || ...);
+  if (!is_addressable(job.staging.images) || (has_second_best && !fills(card, job.tiling.count()))) return next();
+  if (Method::stages) {
     const Fit fit(job.staging.room, sample_patches<Method>(scene, job), card, Method::blocks,
                   most_brick_views * sizeof(BrickView) + 2 * sizeof(typename Method::Table));
     job.staging.room = fit.room;
     // What does not fit is slow, but the last that stages is still better than none.
-    suits = fit.held >= (((Shorter::stages && Shorter::height > 1) || ...) ? 0.98 : 0.7) &&
-            fit.mean_chunks < Method::most_chunks * brick_threads * Method::height;
+    if (fit.held < (copies_in<typename Method::Value> == 2 ? 1
+                    : has_second_best                      ? 0.98
+                                                           : 0.7) ||
+        fit.mean_chunks >= Method::most_chunks * brick_threads * Method::height)
+      return next();
   }
-  if (suits) return std::make_unique<BrickBackprojection<Method>>(queue, scene, job, views, scratch_bytes);
-  if constexpr (sizeof...(Shorter) > 0) return brick_plan<Shorter...>(queue, scene, views, scratch_bytes);
-  return nullptr;
+  return std::make_unique<BrickBackprojection<Method>>(queue, scene, job, views, scratch_bytes);
 }
 
 }  // namespace voxray::cuda

@@ -4,6 +4,7 @@
 
 #include "backend/cuda/copies.cuh"
 #include "backend/cuda/split.cuh"
+#include "backend/cuda/twins.cuh"
 
 namespace voxray::cuda {
 
@@ -37,14 +38,14 @@ __host__ __device__ inline Extent rows_read(float low, float high, int from) {
 inline constexpr int longest = 16, most_rows_on = longest + 2;
 
 /// Adds `weight` times the value that lies `t` rows from `here`, for `t` from -1 to 1.
-template <bool Weighted>
-__device__ float add_near(float sum, float below, float here, float above, float t, float weight) {
-  if constexpr (Weighted) return fmaf(weight, fmaf(t, t > 0 ? above - here : here - below, here), sum);
-  return fmaf(fabsf(t), t > 0 ? above : below, fmaf(1 - fabsf(t), here, sum));
+template <bool Weighted, class Value>
+__device__ Value add_near(Value sum, Value below, Value here, Value above, float t, float weight) {
+  if constexpr (Weighted) return multiply_add(weight, multiply_add(t, t > 0 ? above - here : here - below, here), sum);
+  return multiply_add(fabsf(t), t > 0 ? above : below, multiply_add(1 - fabsf(t), here, sum));
 }
 
-template <int L, Step Kind, int Z, class Column>
-__device__ void add_runs(float (&sum)[Z], const Column& column, float middle, float step, float weight) {
+template <int L, Step Kind, class Value, int Z, class Column>
+__device__ void add_runs(Value (&sum)[Z], const Column& column, float middle, float step, float weight) {
   // Samples are placed from the run's middle. With a known step that is a sample, between `anchor` and the next row.
   constexpr float mid = Kind == Step::either ? (L - 1) / 2.F : L / 2.F, half = (Z - 1) / 2.F;
   constexpr int rows = L + (Kind == Step::either ? 2 : Kind == Step::wide ? 3 : 1), before = Kind != Step::narrow;
@@ -54,16 +55,16 @@ __device__ void add_runs(float (&sum)[Z], const Column& column, float middle, fl
     const float start = fmaf(step, first + mid - half, middle - mid);
     const Split anchor = Kind == Step::either ? split_nearest(start) : split_down(start);
     const unsigned address = base + anchor.whole * column.row_bytes;
-    float value[rows];
+    Value value[rows];
 #pragma unroll
     for (int j = 0; j < rows; ++j) value[j] = column.at(address, j);
 #pragma unroll
     for (int i = 0; i < L; ++i) {
       const bool ahead = Kind == Step::wide ? i > mid : Kind == Step::narrow && i < mid;
       const int j = before + i + ahead;
-      float& out = sum[first + i];
+      Value& out = sum[first + i];
       if (i == mid)
-        out = fmaf(weight, fmaf(anchor.rest, value[j + 1] - value[j], value[j]), out);
+        out = multiply_add(weight, multiply_add(anchor.rest, value[j + 1] - value[j], value[j]), out);
       else
         out = add_near<Column::weighted>(out, value[j - 1], value[j], value[j + 1],
                                          fmaf(step - 1, i - mid, ahead ? anchor.rest - 1 : anchor.rest), weight);
@@ -71,31 +72,31 @@ __device__ void add_runs(float (&sum)[Z], const Column& column, float middle, fl
   }
 }
 
-template <int Z, class Column>
-__device__ void add_singly(float (&sum)[Z], const Column& column, float middle, float step, float weight) {
+template <class Value, int Z, class Column>
+__device__ void add_singly(Value (&sum)[Z], const Column& column, float middle, float step, float weight) {
 #pragma unroll
   for (int i = 0; i < Z; ++i) {
     const Split row = split_down(fmaf(step, i - (Z - 1) / 2.F, middle));
     const unsigned address = column.base + row.whole * column.row_bytes;
-    const float here = column.at(address, 0);
-    sum[i] = fmaf(weight, fmaf(row.rest, column.at(address, 1) - here, here), sum[i]);
+    const Value here = column.at(address, 0);
+    sum[i] = multiply_add(weight, multiply_add(row.rest, column.at(address, 1) - here, here), sum[i]);
   }
 }
 
-template <int Z, class Column>
-__device__ void add_aligned(float (&sum)[Z], const Column& column, float middle, float weight) {
+template <class Value, int Z, class Column>
+__device__ void add_aligned(Value (&sum)[Z], const Column& column, float middle, float weight) {
   const unsigned row = split_nearest(middle - (Z - 1) / 2.F).whole;
 #pragma unroll
   for (int first = 0; first < Z; first += longest) {
     const unsigned address = opaque(column.base + (row + first) * column.row_bytes);
 #pragma unroll
-    for (int i = 0; i < longest; ++i) sum[first + i] = fmaf(weight, column.at(address, i), sum[first + i]);
+    for (int i = 0; i < longest; ++i) sum[first + i] = multiply_add(weight, column.at(address, i), sum[first + i]);
   }
 }
 
 /// Adds to `sum[i]` the sample at row `middle + (i - (Z - 1) / 2) * step`, times `weight`.
-template <int Z, class Column>
-__device__ void add_column(float (&sum)[Z], const Column& column, int run, float middle, float step, float weight) {
+template <class Value, int Z, class Column>
+__device__ void add_column(Value (&sum)[Z], const Column& column, int run, float middle, float step, float weight) {
   switch (run) {
     case aligned: return add_aligned(sum, column, middle, weight);
     case either_16: return add_runs<16, Step::either>(sum, column, middle, step, weight);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "backend/cuda/split.cuh"
+#include "backend/cuda/twins.cuh"
 
 namespace voxray::cuda {
 
@@ -19,22 +20,23 @@ struct Crossing {
 };
 
 /// Runs of L voxels share L + 2 rows, as in column.cuh, and each takes three of them.
-template <int L, int Z, class Line>
-__device__ void gather_runs(float (&sum)[Z], const Crossing<Line>& column) {
+template <int L, class Value, int Z, class Line>
+__device__ void gather_runs(Value (&sum)[Z], const Crossing<Line>& column) {
   constexpr float mid = (L - 1) / 2.F, half = (Z - 1) / 2.F;
   const float fall = column.fall_per_row, beside = column.weight - fall, drift = (column.step - 1) * fall;
 #pragma unroll
   for (int first = 0; first < Z; first += L) {
     const Split row = split_nearest(fmaf(column.step, first + mid - half, column.middle - mid));
     const Line rows = column.line.after(row.whole);
-    float below = rows.at(-1), here = rows.at(0);
+    Value below = rows.at(-1), here = rows.at(0);
 #pragma unroll
     for (int i = 0; i < L; ++i) {
-      const float above = rows.at(i + 1), t = fmaf(drift, i - mid, row.rest * fall);
-      float& voxel = sum[first + i];
-      voxel = fmaf(__saturatef(beside - t), below, voxel);
-      voxel = fmaf(__saturatef(column.weight - fabsf(t)), here, voxel);
-      voxel = fmaf(__saturatef(beside + t), above, voxel);
+      const Value above = rows.at(i + 1);
+      const float t = fmaf(drift, i - mid, row.rest * fall);
+      Value& voxel = sum[first + i];
+      voxel = multiply_add(__saturatef(beside - t), below, voxel);
+      voxel = multiply_add(__saturatef(column.weight - fabsf(t)), here, voxel);
+      voxel = multiply_add(__saturatef(beside + t), above, voxel);
       below = here;
       here = above;
     }
@@ -43,53 +45,54 @@ __device__ void gather_runs(float (&sum)[Z], const Crossing<Line>& column) {
 
 /// For any step. The rows between two voxels are shared between those two, so each is read once. This takes `Rows` of
 /// them, from `skip` on; `Falling` is for a negative step.
-template <int Rows, bool Falling = false, int Z, class Line>
-__device__ void gather_between(float (&sum)[Z], const Crossing<Line>& column, int skip = 0) {
+template <int Rows, bool Falling = false, class Value, int Z, class Line>
+__device__ void gather_between(Value (&sum)[Z], const Crossing<Line>& column, int skip = 0) {
   const float step = fabsf(column.step), fall = column.fall_per_row;
   const Line line = column.line.after(skip);
   const auto row_of = [&](int i) { return split_down(fmaf(step, i - (Z - 1) / 2.F, column.middle)); };
-  const auto voxel = [&](int i) -> float& { return sum[Falling ? Z - 1 - i : i]; };
+  const auto voxel = [&](int i) -> Value& { return sum[Falling ? Z - 1 - i : i]; };
   Split lower = row_of(-1);
 #pragma unroll
   for (int i = 0; i <= Z; ++i) {
     const Split upper = row_of(i);
     const int count = static_cast<int>(upper.whole - lower.whole) - skip;
     const Line rows = line.after(lower.whole);
-    float total = count > 0 ? rows.at(1) : 0, moment = 0;
+    Value total = count > 0 ? rows.at(1) : Value{}, moment{};
 #pragma unroll
     for (int j = 1; j < Rows; ++j) {
-      const float value = j < count ? rows.at(j + 1) : 0;
-      total += value;
-      moment = j == 1 ? value : fmaf(j, value, moment);
+      const Value value = j < count ? rows.at(j + 1) : Value{};
+      total = total + value;
+      moment = j == 1 ? value : multiply_add(j, value, moment);
     }
-    const float first = skip + 1 - lower.rest;
-    moment = Rows == 1 ? first * total : fmaf(first, total, moment);
-    if (i > 0) voxel(i - 1) = fmaf(-fall, moment, fmaf(column.weight, total, voxel(i - 1)));
-    if (i < Z) voxel(i) = fmaf(fall, moment, voxel(i));
+    moment = multiply_add(skip + 1 - lower.rest, total, moment);
+    if (i > 0) voxel(i - 1) = multiply_add(-fall, moment, multiply_add(column.weight, total, voxel(i - 1)));
+    if (i < Z) voxel(i) = multiply_add(fall, moment, voxel(i));
     lower = upper;
   }
 }
 
 /// How a view's columns are gathered.
-enum Gather { one_row = 1, two_rows, three_rows, runs_of_4, many_rows, falling, runs_of_8 };
+enum Gather { runs_of_2 = 1, two_rows, three_rows, runs_of_4, many_rows, falling, runs_of_8 };
 
 /// In a run of L the step is within 1 / (L - 1) of one, and three rows hold every ray that comes within a voxel.
 __host__ __device__ inline Gather gather_for(float least_step, float greatest_step, int height) {
   if (greatest_step < 0) return falling;
   if (height >= 8 && least_step > 0.858F && greatest_step < 1.11F) return runs_of_8;
   if (height >= 8 && least_step > 0.667F && greatest_step < 1.199F) return runs_of_4;
-  return greatest_step < 2.99F ? static_cast<Gather>(1 + static_cast<int>(greatest_step + 0.01F)) : many_rows;
+  if (height >= 2 && greatest_step < 1.332F) return runs_of_2;
+  return greatest_step < 1.99F ? two_rows : greatest_step < 2.99F ? three_rows : many_rows;
 }
 
 /// Gives the number of rows between two voxels that are done, or zero when all are.
-template <int Z, class Line>
-__device__ int gather(float (&sum)[Z], const Crossing<Line>& column, int how, int skip) {
-  constexpr int many = Z > 32 ? 3 : 5;
+template <class Value, int Z, class Line>
+__device__ int gather(Value (&sum)[Z], const Crossing<Line>& column, int how, int skip) {
+  constexpr int many = copies_in<Value> * Z > 32 ? 3 : 5;
   if constexpr (Z >= 8) {
     if (how == runs_of_8) return gather_runs<8>(sum, column), 0;
     if (how == runs_of_4) return gather_runs<4>(sum, column), 0;
   }
-  if (how == one_row) return gather_between<1>(sum, column), 0;
+  if constexpr (Z >= 2)
+    if (how == runs_of_2) return gather_runs<2>(sum, column), 0;
   if (how == two_rows) return gather_between<2>(sum, column), 0;
   if (how == three_rows) return gather_between<3>(sum, column), 0;
   if (how == falling)

@@ -68,11 +68,9 @@ Packed column_layout(const Shape& volume) { return packed_layout<float2>(volume[
 class InterpolatedProjection final : public Projection {
  public:
   InterpolatedProjection(CudaQueue& queue, const Scene& scene, double step, Index planes)
-      : job_{.packed = column_layout(scene.volume),
-             .rays = {nullptr, scene.optics, scene.voxel},
-             .model = {scene.anchor, step}},
+      : job_{.packed = column_layout(scene.volume), .model = {scene.anchor, step}},
         planes_(planes),
-        poses_(upload_bytes(queue, std::span(scene.poses))),
+        rays_(queue, scene),
         scratch_(queue.allocate_bytes((planes + 2 * rim) * job_.packed.image_stride * chunk_bytes)) {
     job_.packed.data = static_cast<const uint4*>(scratch_.data);
   }
@@ -85,7 +83,7 @@ class InterpolatedProjection final : public Projection {
       job.low = plain::point_at(-1, part.begin - 1, -1);
       job.high = plain::point_at(volume.shape[0], part.end, volume.shape[2]);
       for (const Range batch : equal_parts(views.size(), UINT16_MAX)) {
-        job.rays.poses = static_cast<const Pose*>(poses_.data) + views.begin + batch.begin;
+        job.rays = rays_.from(views.begin + batch.begin);
         job.projections = projections.part(0, batch);
         const dim3 blocks(ceil_div(projections.shape[2], ray_columns), ceil_div(batch.size(), ray_views),
                           ceil_div(projections.shape[1], ray_rows));
@@ -97,7 +95,8 @@ class InterpolatedProjection final : public Projection {
  private:
   RayJob job_;
   Index planes_;
-  Array poses_, scratch_;
+  DeviceRays rays_;
+  Array scratch_;
 };
 
 }  // namespace

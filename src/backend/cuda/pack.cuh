@@ -15,8 +15,16 @@ Packed packed_layout(Index lines, Index elements) {
   return {nullptr, lines * chunks, static_cast<int>(chunks), static_cast<int>(lines), static_cast<int>(chunks)};
 }
 
-/// Whether offsets within a patch of such images fit in 32 bits.
-inline bool is_addressable(const Packed& images) { return images.line_stride < 1 << 23; }
+/// The same memory as `count` images, with the image and the line changing places.
+inline Packed crosswise(const Packed& images, Index count) {
+  return {images.data, images.line_stride, static_cast<int>(images.image_stride), static_cast<int>(count),
+          images.chunks};
+}
+
+/// Below this, offsets within a patch fit in 32 bits.
+inline constexpr int most_line_stride = 1 << 23;
+
+inline bool is_addressable(const Packed& images) { return images.line_stride < most_line_stride; }
 
 /// A block turns over a tile of 32 x 32 elements, so that reads run across the lines and writes along them.
 template <class Element, class Make>

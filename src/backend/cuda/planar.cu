@@ -206,7 +206,7 @@ class PlanarBackprojection final : public Backprojection {
  public:
   PlanarBackprojection(CudaQueue& queue, const Scene& scene, Index views, Index scratch_bytes)
       : batch_(std::clamp<Index>(scratch_bytes / (Index{sizeof(float2)} * (scene.columns + 2)), 1, views)),
-        poses_(upload_bytes(queue, std::span(scene.poses))),
+        rays_(queue, scene),
         packed_(queue.allocate({batch_, scene.columns + 2, 2}, DType::float32)),
         job_{.columns = static_cast<int>(scene.columns),
              .optics = scene.optics,
@@ -242,7 +242,7 @@ class PlanarBackprojection final : public Backprojection {
     job.packed = packed.data;
     job.slices = slices;
     for (const Range batch : equal_parts(views.size(), batch_)) {
-      job.poses = static_cast<const Pose*>(poses_.data) + views.begin + batch.begin;
+      job.poses = rays_.from(views.begin + batch.begin).poses;
       job.views = static_cast<int>(batch.size());
       job.add = write == Write::add || batch.begin > 0;
       map(queue, {blocks.z, job.views, job.columns + 2}, PackRows<Used>{job, rows.part(0, batch)});
@@ -252,18 +252,17 @@ class PlanarBackprojection final : public Backprojection {
   }
 
   Index batch_;
-  Array poses_, packed_;
+  DeviceRays rays_;
+  Array packed_;
   PlanarJob job_;
 };
 
 /// The most columns that a step along x or y crosses, on the slice or within `rim` voxels of it.
 double columns_per_voxel(const Scene& scene, double rim) {
-  const Vec3 half{middle(scene.volume[2]), middle(scene.volume[1]), 0};
   double most = 0;
   for (const Pose& pose : scene.poses) {
     const Vec3 to_d = scene.optics == Optics::parallel ? Vec3{} : pose.to_d;
-    const double depth = scene.optics == Optics::parallel ? 1 : dot(to_d, half - pose.origin);
-    const double nearest = depth - std::abs(to_d.x) * (half.x + rim) - std::abs(to_d.y) * (half.y + rim);
+    const double nearest = depths_of(scene, pose, rim).low;
     if (nearest <= 0) return HUGE_VAL;
     for (const double column : {-1.0, static_cast<double>(scene.columns)}) {
       const Vec3 slope = (pose.to_a - (column - pose.column0) * to_d) / nearest;

@@ -104,9 +104,7 @@ Index packed_bytes(const Shape& volume) {
 class PlanarProjection final : public Projection {
  public:
   PlanarProjection(CudaQueue& queue, const Scene& scene)
-      : poses_(upload_bytes(queue, std::span(scene.poses))),
-        scratch_(queue.allocate_bytes(packed_bytes<1>(scene.volume))),
-        rays_{static_cast<const Pose*>(poses_.data), scene.optics, scene.voxel} {}
+      : rays_(queue, scene), scratch_(queue.allocate_bytes(packed_bytes<1>(scene.volume))) {}
 
   void run(Queue& queue, ConstArrayView volume, Range views, ArrayView projections, Write write) override {
     project<1>(native(queue), scratch_, volume, views, projections, write);
@@ -133,11 +131,11 @@ class PlanarProjection final : public Projection {
     pack<Voxels<Slices>>(queue, of_y, groups, PackLines<Slices, 1>{slices});
     const dim3 blocks(ceil_div(views.size(), views_in_block), ceil_div(rows.shape[2], columns_in_block), groups);
     launch(queue, planar_ray_kernel<Slices>, {blocks, dim3(columns_in_block, views_in_block)},
-           RayJob{{of_x, of_y}, {rays_.poses + views.begin, rays_.optics, rays_.voxel}, rows, write == Write::add});
+           RayJob{{of_x, of_y}, rays_.from(views.begin), rows, write == Write::add});
   }
 
-  Array poses_, scratch_;
-  plain::Rays rays_;
+  DeviceRays rays_;
+  Array scratch_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backend/cuda/runtime.hpp"
+#include "backend/device_rays.hpp"
 #include "backend/scene_traits.hpp"
 #include "core/ranges.hpp"
 

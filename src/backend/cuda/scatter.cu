@@ -314,7 +314,7 @@ template <int Side>
 class ScatterAdjoint final : public Backprojection {
  public:
   ScatterAdjoint(CudaQueue& queue, const Scene& scene, const Room& room, Index views, Index scratch_bytes)
-      : job_(scatter_job(scene, queue.card())), poses_(upload_bytes(queue, std::span(scene.poses))) {
+      : job_(scatter_job(scene, queue.card())), rays_(queue, scene) {
     for (const Pose& pose : scene.poses) axes_.push_back(major_axes(scene, pose));
     const Index view_bytes = job_.staging.images.image_stride * chunk_bytes;
     batch_ = std::clamp<Index>(scratch_bytes / view_bytes, 1, std::min<Index>(views, most_views));
@@ -335,7 +335,7 @@ class ScatterAdjoint final : public Backprojection {
       job.plain.volume = volume;
       for (const Range batch : batches_along(axis, views)) {
         job.plain.projections = projections.part(0, {batch.begin - views.begin, batch.end - views.begin});
-        job.plain.rays.poses = static_cast<const Pose*>(poses_.data) + batch.begin;
+        job.plain.rays = rays_.from(batch.begin);
         pack<float>(queue, job.staging.images, batch.size(),
                     PackRays{job.plain.projections, job.plain.rays, 1U << axis});
         launch(queue, scatter_kernel<Side>,
@@ -360,7 +360,8 @@ class ScatterAdjoint final : public Backprojection {
   Boxes boxes_;
   Index batch_ = 1;
   std::vector<unsigned> axes_;  // For each view, as in `major_axes`.
-  Array poses_, scratch_;
+  DeviceRays rays_;
+  Array scratch_;
 };
 
 }  // namespace

@@ -46,9 +46,12 @@ __host__ __device__ inline float reciprocal(float value) {
 #endif
 }
 
-/// Between `at[0]` and `at[1]`, which are elements `index` and `index + 1` of a line of `size`. Outside it is zero.
-__device__ inline float interpolate(const float* at, unsigned index, unsigned size, float rest, bool valid = true) {
-  const float first = valid && index < size ? __ldg(at) : 0, second = valid && index + 1 < size ? __ldg(at + 1) : 0;
+/// Between `at[0]` and `at[stride]`, which are elements `index` and `index + 1` of a line of `size`. Outside it is
+/// zero.
+__device__ inline float interpolate(const float* at, unsigned index, unsigned size, float rest, bool valid = true,
+                                    int stride = 1) {
+  const float first = valid && index < size ? __ldg(at) : 0,
+              second = valid && index + 1 < size ? __ldg(at + stride) : 0;
   return fmaf(rest, second - first, first);
 }
 

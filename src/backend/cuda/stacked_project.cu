@@ -14,7 +14,7 @@ namespace voxray::cuda {
 namespace {
 
 constexpr int threads = 256, teeth = 8, columns = 4 * teeth, depth = 64, line_bytes = depth * sizeof(float),
-              most_planes = 1024;
+              most_comb_planes = 1024;
 
 /// A view's rays, in the order in which they lie across a plane.
 struct Comb {
@@ -109,7 +109,7 @@ __device__ void add_plane(float (&sum)[teeth][8], unsigned address, Fixed at, un
 
 __global__ void __launch_bounds__(threads, 2)
     comb_kernel(const __grid_constant__ CombJob job, const __grid_constant__ Boxes boxes) {
-  __shared__ uint4 patch_memory[most_planes + 1];
+  __shared__ uint4 patch_memory[most_comb_planes + 1];
   auto* patches = reinterpret_cast<Patch*>(patch_memory);
   const int3 block = job.tiling.tile(blockIdx.x);
   const Range group = job.groups[block.x];
@@ -153,7 +153,7 @@ __global__ void __launch_bounds__(threads, 2)
   }
 }
 
-Packed plane_layout(const Shape& volume, int axis) { return packed_layout<float>(volume[1 + axis], volume[0]); }
+Packed comb_layout(const Shape& volume, int axis) { return packed_layout<float>(volume[1 + axis], volume[0]); }
 
 class StackedProjection final : public Projection {
  public:
@@ -168,7 +168,7 @@ class StackedProjection final : public Projection {
         scratch_bytes_(scratch_bytes) {
     const Card& card = queue.card();
     const auto lines_for = [&](int blocks) {
-      const Index bytes = shared_memory_each(card, blocks) - (most_planes + 32) * Index{sizeof(Patch)};
+      const Index bytes = shared_memory_each(card, blocks) - (most_comb_planes + 32) * Index{sizeof(Patch)};
       return static_cast<int>(std::min<Index>(bytes / (2 * line_bytes), UINT8_MAX) / box_lines * box_lines);
     };
     constexpr int for_one_view = 2 * columns + box_lines;
@@ -227,16 +227,15 @@ class StackedProjection final : public Projection {
   void run_axis(CudaQueue& queue, const ConstArrayView& volume, int axis, CombJob job) const {
     if (of_axis_.at(axis) == 0) return;
     const Current current(queue.card().ordinal);
-    Packed& planes = job.staging.images = plane_layout(volume.shape, axis);
+    Packed& planes = job.staging.images = comb_layout(volume.shape, axis);
     planes.data = static_cast<const uint4*>(scratch_.data);
-    const Index batch = std::min<Index>(scratch_bytes_ / (planes.image_stride * chunk_bytes), most_planes);
+    const Index batch = std::min<Index>(scratch_bytes_ / (planes.image_stride * chunk_bytes), most_comb_planes);
     const Boxes boxes(job.staging, batch);
     job.groups = static_cast<const Range*>(groups_.data) + (axis == 0 ? 0 : of_axis_[0]);
     job.tiling = {of_axis_.at(axis), unsigned(ceil_div(columns_, columns)), unsigned(ceil_div(volume.shape[0], depth))};
     for (const Range part : equal_parts(volume.shape[2 - axis], batch)) {
       const ConstArrayView some = volume.part(2 - axis, part);
-      const Packed by_y{planes.data, planes.line_stride, int(planes.image_stride), int(part.size()), planes.chunks};
-      pack<float>(queue, axis == 0 ? by_y : planes, some.shape[1], PackSlices{some});
+      pack<float>(queue, axis == 0 ? crosswise(planes, part.size()) : planes, some.shape[1], PackSlices{some});
       job.first_plane = static_cast<int>(part.begin);
       job.planes = static_cast<int>(part.size());
       launch(queue, comb_kernel, {job.tiling.count(), threads, job.staging.shared_bytes()}, job, boxes);
@@ -264,9 +263,9 @@ std::unique_ptr<Projection> stacked_combs(CudaQueue& queue, const Scene& scene, 
   }
   Index least = 0, ample = 0;
   for (int axis = 0; axis < 2; ++axis) {
-    const Index bytes = plane_layout(scene.volume, axis).image_stride * chunk_bytes;
+    const Index bytes = comb_layout(scene.volume, axis).image_stride * chunk_bytes;
     least = std::max(least, bytes);
-    ample = std::max(ample, bytes * std::min<Index>(scene.volume[2 - axis], most_planes));
+    ample = std::max(ample, bytes * std::min<Index>(scene.volume[2 - axis], most_comb_planes));
   }
   if (least > std::min<Index>(scratch_bytes, INT32_MAX)) return nullptr;
   return std::make_unique<StackedProjection>(queue, scene, std::move(combs), std::min(ample, scratch_bytes));

@@ -22,6 +22,7 @@ struct TileJob {
   int views_per_tile = 1;      ///< The tile's other groups of 32 threads lie one above another.
   Span<float> projections;
   bool aligned = false;
+  int copies = 1;  ///< Two if the planes hold Twins.
   unsigned magic_bits = cuda::magic_bits;
 };
 
@@ -40,18 +41,21 @@ struct TraceRay {
   TileJob job;
 
   __device__ void operator()(Index view, Index row, Index column, Extent wanted = {0, most_planes}) const {
-    const Ray ray = ray_through(job.rays.poses[view], job.rays.optics, row, column);
+    const bool is_twin = job.copies == 2 && 2 * row >= job.projections.rows;
+    const Ray ray =
+        ray_through(job.rays.poses[view], job.rays.optics, is_twin ? job.projections.rows - 1 - row : row, column);
     if (major_axis(ray.along) != job.axis) return;
     const Fan fan = fan_of(job.rays.poses[view], job.rays.optics, ray, job.axis);
     const Extent reached = planes_ahead(job, ray);
     const Extent ahead{max(reached.first, wanted.first), min(reached.last, wanted.last)};
     const plain::Samples samples{{0, fan.across(job.first_plane), fan.down(job.first_plane)},
                                  {1, fan.across.slope, fan.down.slope}};
-    const unsigned width = 4 * job.staging.images.chunks, height = job.staging.images.lines;
+    const unsigned width = 4 / job.copies * job.staging.images.chunks, height = job.staging.images.lines;
     const Interval planes = samples.between({1.0 * ahead.first, -1, -1}, {1.0 * ahead.last, 1.0 * width, 1.0 * height});
     if (!(planes.low <= planes.high)) return;
     const Vec3 start = samples.first + planes.low * samples.stride;
-    const auto* plane = reinterpret_cast<const float*>(job.staging.images.image(static_cast<int>(planes.low)));
+    const auto* plane =
+        reinterpret_cast<const float*>(job.staging.images.image(static_cast<int>(planes.low))) + is_twin;
     const Index next_plane = 4 * job.staging.images.image_stride, next_row = 4 * job.staging.images.line_stride;
     const int count = static_cast<int>(planes.high - planes.low) + 1;
     Fixed across(start.y), down(start.z);
@@ -59,11 +63,12 @@ struct TraceRay {
     float sum = 0;
 #pragma unroll 4
     for (int n = 0; n < count; ++n, plane += next_plane, across.bits += across_step.bits, down.bits += down_step.bits) {
-      const float* at = plane + down.whole() * next_row + across.whole();
-      const unsigned j = down.whole();
-      const float upper = interpolate(at, across.whole(), width, across.rest(), j < height);
-      sum += fmaf(down.rest(), interpolate(at + next_row, across.whole(), width, across.rest(), j + 1 < height) - upper,
-                  upper);
+      const auto in_line = [&](int j) {
+        return interpolate(plane + j * next_row + across.whole() * job.copies, across.whole(), width, across.rest(),
+                           static_cast<unsigned>(j) < height, job.copies);
+      };
+      const float upper = in_line(down.whole());
+      sum += fmaf(down.rest(), in_line(down.whole() + 1) - upper, upper);
     }
     const StepLengths length(job.rays.poses[view], job.rays.optics, ray, job.axis, job.rays.voxel);
     atomicAdd(&job.projections(view, row, column), sum * length());
@@ -86,9 +91,12 @@ struct Cover {
   __host__ __device__ Patch patch(const TileJob& job) const {
     constexpr double rounding = 0.01;
     const Run run = job.aligned ? aligned : run_for(float(down_step.low), float(down_step.high));
-    return make_patch<float>(
-        job.staging.images, {whole_part(down.low - rounding) - 1, whole_part(down.high + rounding) + 2},
-        {whole_part(across.low - rounding), whole_part(across.high + rounding) + 1}, job.staging.room, run);
+    // In floats, of which a voxel may have two.
+    const Extent floats{job.copies * whole_part(across.low - rounding),
+                        job.copies * (whole_part(across.high + rounding) + 2) - 1};
+    return make_patch<float>(job.staging.images,
+                             {whole_part(down.low - rounding) - 1, whole_part(down.high + rounding) + 2}, floats,
+                             job.staging.room, run);
   }
 };
 
@@ -136,35 +144,37 @@ struct Knots {
   }
 };
 
-/// The bytes from a row of a patch to those after it. They are the same in every lane, and said this way they go in
-/// uniform registers, which loads add to an address for free.
+/// The bytes from a row of a patch to those after it. Loads add uniform registers to an address for free.
 struct RowOffsets {
   unsigned bytes[most_rows_on + 1]{};
 
   __device__ RowOffsets(unsigned row_bytes, int count) {
 #pragma unroll
-    for (int n = 1; n <= count; ++n) bytes[n] = __shfl_sync(~0U, n * row_bytes, 0);
+    for (int n = 1; n <= count; ++n) bytes[n] = uniform(n * row_bytes);
   }
 };
 
 /// A column of a staged plane.
+template <class Value>
 struct PlaneColumn {
   static constexpr bool weighted = false;
   unsigned base, row_bytes;
   const RowOffsets& rows;
   float right;
 
-  __device__ float at(unsigned address, int rows_on) const {
-    const auto left = read_shared<float>(address + rows.bytes[rows_on]);
-    return fmaf(right, read_shared<float>(address + rows.bytes[rows_on] + 4) - left, left);
+  __device__ Value at(unsigned address, int rows_on) const {
+    constexpr unsigned next = sizeof(Value);
+    const auto left = read_shared<Value>(address + rows.bytes[rows_on]);
+    return multiply_add(right, read_shared<Value>(address + rows.bytes[rows_on] + next) - left, left);
   }
 };
 
 /// A thread's rays in an upright scene: they all have the axis, or none does.
-template <int Z, int Blocks>
+template <class V, int Z, int Blocks>
 struct UprightRays {
+  using Value = V;
   static constexpr int rows = Z, blocks = Blocks, rows_on = most_rows_on;
-  static constexpr double instructions = 11;  ///< For each sample.
+  static constexpr double instructions = copies_in<V> == 2 ? 18 : 11;  ///< For each value.
 
   /// Finds the rays with the job's axis, from `row` on. Gives the one that the fan counts from, if there is any.
   __device__ bool choose(const TileJob& job, const Pose& pose, int row, int column, Ray& ray) {
@@ -177,17 +187,18 @@ struct UprightRays {
 
   __device__ bool has(int /*i*/) const { return true; }
 
-  __device__ void add(float (&sum)[Z], unsigned base, const RowOffsets& offsets, int run, float across, float down,
+  __device__ void add(V (&sum)[Z], unsigned base, const RowOffsets& offsets, int run, float across, float down,
                       float /*across_step*/, float down_step) const {
     const Split column = split_down(across);
-    add_column(sum, PlaneColumn{base + 4 * column.whole, offsets.bytes[1], offsets, column.rest}, run, down, down_step,
-               1.F);
+    add_column(sum, PlaneColumn<V>{base + unsigned{sizeof(V)} * column.whole, offsets.bytes[1], offsets, column.rest},
+               run, down, down_step, 1.F);
   }
 };
 
 /// Any rays. Those with another axis shadow the first that has this one, and are dropped at the end.
 template <int Z, int Blocks>
 struct GeneralRays {
+  using Value = float;
   static constexpr int rows = Z, blocks = Blocks, rows_on = 1;
   static constexpr double instructions = 24;
   static_assert(Z <= 32);
@@ -218,7 +229,7 @@ struct GeneralRays {
 #pragma unroll
     for (int i = 0; i < Z; ++i) {
       const Split x = split_down(fmaf(across_step, g[i], across)), y = split_down(fmaf(down_step, g[i], down));
-      const PlaneColumn column{base + 4 * x.whole, offsets.bytes[1], offsets, x.rest};
+      const PlaneColumn<float> column{base + 4 * x.whole, offsets.bytes[1], offsets, x.rest};
       const unsigned address = column.base + y.whole * column.row_bytes;
       const float upper = column.at(address, 0);
       sum[i] += fmaf(y.rest, column.at(address, 1) - upper, upper);
@@ -240,8 +251,9 @@ struct Local {
 };
 
 template <class Rays>
-__device__ void walk_planes(float (&sum)[Rays::rows], const TileJob& job, const Stager<tile_threads>& stager,
-                            const Rays& rays, const Fan& fan, Extent ahead, const Patch* patches) {
+__device__ void walk_planes(typename Rays::Value (&sum)[Rays::rows], const TileJob& job,
+                            const Stager<tile_threads>& stager, const Rays& rays, const Fan& fan, Extent ahead,
+                            const Patch* patches) {
   const unsigned table = address_of(patches);
   stager.advance(-1, job.plane_count, patches[0]);
   for (int first = 0; first < job.plane_count; first += stretch) {
@@ -251,7 +263,7 @@ __device__ void walk_planes(float (&sum)[Rays::rows], const TileJob& job, const 
       return Line<float>{float(line(middle)), opaque(float(line.slope))};
     };
     const Line<float> across_step = about_middle(fan.across_step), down_step = about_middle(fan.down_step);
-    const unsigned row = down.origin - job.magic_bits, column = 4 * (across.origin - job.magic_bits);
+    const unsigned row = down.origin - job.magic_bits, column = sizeof(sum[0]) * (across.origin - job.magic_bits);
     float offset = -stretch / 2.F;
     for (int plane = first; plane < min(first + stretch, job.plane_count); ++plane, offset += 1) {
       const auto patch = read_shared<Patch>(table + plane * sizeof(Patch));
@@ -296,14 +308,16 @@ __global__ void __launch_bounds__(tile_threads, Rays::blocks)
     tile_kernel(const __grid_constant__ TraceRay trace, const __grid_constant__ Boxes boxes) {
   __shared__ uint4 patch_memory[most_planes];
   __shared__ Knots knots;
+  using Value = typename Rays::Value;
   auto* patches = reinterpret_cast<Patch*>(patch_memory);
   const TileJob& job = trace.job;
-  // A warp is 8 columns of 4 views, which cross a plane close together, and so meet few banks twice.
-  const int group = threadIdx.x / 8 % 4 + threadIdx.x / 128 * 4, layers = tile_groups / job.views_per_tile;
-  const int column = blockIdx.x * tile_columns + threadIdx.x / 32 % 4 * 8 + threadIdx.x % 8;
+  // Half a warp is 4 columns of 4 views, which cross a plane close together, and so meet few banks twice.
+  const int group = threadIdx.x / 4 % 4 + threadIdx.x / 128 * 4, layers = tile_groups / job.views_per_tile;
+  const int column = blockIdx.x * tile_columns + threadIdx.x / 16 % 8 * 4 + threadIdx.x % 4;
   const int slot = blockIdx.y * job.views_per_tile + group % job.views_per_tile;
   const int row = (blockIdx.z * layers + group / job.views_per_tile) * Rays::rows;
-  const bool exists = column < job.projections.columns && slot < job.projections.images && row < job.projections.rows;
+  const bool exists =
+      column < job.projections.columns && slot < job.projections.images && row < own_part<Value>(job.projections.rows);
   const int view = !exists ? 0 : job.order ? job.order[slot] : slot;
   const Pose& pose = job.rays.poses[view];
 
@@ -322,20 +336,29 @@ __global__ void __launch_bounds__(tile_threads, Rays::blocks)
     shares_fan = g.low <= g.high;
     if (shares_fan) knots.include(job, fan, g, ahead = planes_ahead(job, ray));
   }
-  const int height = min(Rays::rows, static_cast<int>(job.projections.rows) - row);
+  const auto destination = [&](int copy) {
+    return destination_of<Value>(copy, row, Rays::rows, static_cast<int>(job.projections.rows));
+  };
   if (find_patches(job, knots, patches)) {
-    float sum[Rays::rows] = {};
+    Value sum[Rays::rows] = {};
     walk_planes(sum, job, stager, rays, fan, ahead, patches);
     if (!active) return;
     const StepLengths lengths(pose, job.rays.optics, ray_through(pose, job.rays.optics, row, column), job.axis,
                               job.rays.voxel);
-    float* pixel = &job.projections(view, row, column);
 #pragma unroll
-    for (int i = 0; i < Rays::rows; ++i, pixel += job.projections.row_stride)
-      if (i < height && rays.has(i)) atomicAdd(pixel, sum[i] * lengths(i));
+    for (int copy = 0; copy < copies_in<Value>; ++copy) {
+      const Destination to = destination(copy);
+      float* pixel = &job.projections(view, to.first, column);
+#pragma unroll
+      for (int i = 0; i < Rays::rows; ++i, pixel += to.step * job.projections.row_stride)
+        if (i < to.count && rays.has(i)) atomicAdd(pixel, copy_of(sum[i], copy) * lengths(i));
+    }
   }
   const unsigned traced = shares_fan ? knots.unstaged : (1U << most_planes / stretch) - 1;
-  if (active && traced != 0) trace_rays(trace, traced, view, {row, row + height - 1}, column);
+  for (int copy = 0; copy < copies_in<Value> && active && traced != 0; ++copy) {
+    const Destination to = destination(copy);
+    trace_rays(trace, traced, view, {to.lowest(), to.lowest() + to.count - 1}, column);
+  }
 }
 
 }  // namespace voxray::cuda

@@ -9,15 +9,18 @@
 
 namespace voxray::cuda {
 
-/// The planes of a volume across an axis, packed.
-inline Packed plane_layout(const Shape& volume, int axis) {
+/// The planes of a volume across an axis, packed. With two copies they hold Twins, up to the first slice past the
+/// middle.
+inline Packed plane_layout(const Shape& volume, int axis, int copies) {
   const Vec3 size = in_planes(plain::point_at(volume[0], volume[1], volume[2]), axis);
-  return packed_layout<float>(static_cast<Index>(size.z), static_cast<Index>(size.y));
+  const auto lines = static_cast<Index>(size.z);
+  return packed_layout<float>(copies == 2 ? lines / 2 + 1 : lines, copies * static_cast<Index>(size.y));
 }
 
 struct TileShape {
   void (*kernel)(TraceRay, Boxes) = nullptr;  ///< Null traces ray by ray.
   int rows = 1, views = 1;                    ///< Of a thread; of a tile.
+  int copies = 1;
   Room room;
   double cost = 70;  ///< Roughly, in instructions for each sample.
 
@@ -25,21 +28,22 @@ struct TileShape {
 
   dim3 blocks(const Shape& projections) const {
     return dim3(ceil_div(projections[2], tile_columns), ceil_div(projections[0], views),
-                ceil_div(projections[1], height()));
+                ceil_div(projections[1], copies * height()));
   }
 };
 
 /// How to project one range of views.
 class TileScheme {
  public:
-  TileScheme(const Scene& scene, Range views, bool level, const Card& card) {
+  TileScheme(const Scene& scene, Range views, bool level, bool mirrored, const Card& card) {
     const auto poses = std::span(scene.poses).subspan(views.begin, views.size());
     order = better_order(poses, static_cast<double>(std::max(scene.volume[1], scene.volume[2])));
     for (const Pose& pose : poses) axes |= major_axes(scene, pose);
     for (int together = tile_groups; together > 0; together /= 2) {
       if (level) {
-        consider<UprightRays<64, 2>>(scene, poses, together, card);
-        consider<UprightRays<16, 3>>(scene, poses, together, card);
+        if (mirrored) consider<UprightRays<Twins, 32, 2>>(scene, poses, together, card);
+        consider<UprightRays<float, 64, 2>>(scene, poses, together, card);
+        consider<UprightRays<float, 16, 3>>(scene, poses, together, card);
       } else {
         consider<GeneralRays<32, 2>>(scene, poses, together, card);
         consider<GeneralRays<8, 3>>(scene, poses, together, card);
@@ -75,12 +79,13 @@ class TileScheme {
   template <class Rays>
   void consider(const Scene& scene, std::span<const Pose> poses, int together, const Card& card) {
     // Rows that are an odd multiple of 64 bytes apart put every other one in the other half of the banks.
-    TileShape trial{tile_kernel<Rays>, Rays::rows, together, open_room(4, 8, card)};
+    constexpr int copies = copies_in<typename Rays::Value>;
+    TileShape trial{tile_kernel<Rays>, Rays::rows, together, copies, open_room(4, 8, card)};
     const Shape projections{std::ssize(poses), scene.rows, scene.columns};
     const dim3 blocks = trial.blocks(projections);
-    const double tiles = 1.0 * blocks.x * blocks.y * blocks.z, samples = tile_threads * Rays::rows;
+    const double tiles = 1.0 * blocks.x * blocks.y * blocks.z, samples = tile_threads * Rays::rows * copies;
     const double idle = tiles * samples / static_cast<double>(count(projections));
-    const double arithmetic = Rays::instructions + 60.0 / Rays::rows;
+    const double arithmetic = (Rays::instructions + 60.0 / Rays::rows) / copies;
     if (std::max(blocks.y, blocks.z) > UINT16_MAX || arithmetic * idle >= shape.cost) return;
     const std::vector<Patch> patches = sample_patches(scene, poses, trial);
     const Fit fit(trial.room, patches, card, Rays::blocks, most_planes * sizeof(Patch) + sizeof(Knots));
@@ -90,7 +95,9 @@ class TileScheme {
     for (const Patch& patch : patches) staging += 25 * patch.total() / samples / static_cast<double>(patches.size());
     const double starved = std::clamp(2 * card.limits.multiprocessors / tiles, 1.0, 2.0);
     trial.room = fit.room;
-    trial.cost = (arithmetic + staging) * idle * starved * (fit.blocks == 1 ? 1.3 : 1);
+    // Twins must be packed, where planes of y can otherwise be read in place.
+    const double packing = copies == 2 ? 55.0 * count(scene.volume) / scene.volume[1] / count(projections) : 0;
+    trial.cost = (arithmetic + staging + packing) * idle * starved * (fit.blocks == 1 ? 1.3 : 1);
     if (trial.cost < shape.cost) shape = trial;
   }
 
@@ -116,10 +123,10 @@ class TileScheme {
     std::vector<Patch> patches;
     for (const Index group : sample_of(blocks.y, 16))
       for (int i = 0; i < 10; ++i) {
-        TileJob job;
-        const int3 tile = make_int3((blocks.x - 1) * (i % 5) / 4, group, (blocks.z - 1) * (i / 5) / 2);
+        TileJob job{.copies = trial.copies};
+        const int3 tile = make_int3((blocks.x - 1) * (i % 5) / 4, group, (blocks.z - 1) * (i / 5) * trial.copies / 2);
         const std::vector<Fan> fans = edges_of(scene, poses, trial, tile, job.axis);
-        job.staging = {plane_layout(scene.volume, job.axis), trial.room};
+        job.staging = {plane_layout(scene.volume, job.axis, trial.copies), trial.room};
         for (int quarter = 0; quarter <= 4; ++quarter) {
           Cover cover;
           for (const Fan& fan : fans)

@@ -14,8 +14,9 @@ namespace voxray::cuda {
 namespace {
 
 constexpr int columns_in_block = 32, views_in_block = 8;
-/// Weights are counted from that of a line with this step. Runs have longer steps, and so weights below one.
-constexpr float unit_step = 0.6F;
+/// Weights are counted from that of a line with this step. All steps are longer, so weights are below one, as runs
+/// need.
+constexpr float unit_step = 0.06F;
 
 struct TransposeJob {
   Span<const float> planes;  ///< [plane][z][across], with a line of zeros after the last z.
@@ -98,7 +99,7 @@ __global__ void __launch_bounds__(columns_in_block* views_in_block, 3)
 class VoxelDrivenTranspose final : public Projection {
  public:
   VoxelDrivenTranspose(CudaQueue& queue, const Scene& scene, Index scratch_bytes)
-      : poses_(upload_bytes(queue, std::span(scene.poses))),
+      : rays_(queue, scene),
         scratch_(queue.allocate({1, 1, std::min(scratch_bytes / Index{sizeof(float)}, packed_size(scene.volume))},
                                 DType::float32)),
         job_{.optics = scene.optics, .single_fan = scene.single_fan},
@@ -124,7 +125,7 @@ class VoxelDrivenTranspose final : public Projection {
                Write write) const {
     if (write == Write::replace) fill(queue, projections, 0);
     TransposeJob job = job_;
-    job.poses = static_cast<const Pose*>(poses_.data) + views.begin;
+    job.poses = rays_.from(views.begin).poses;
     job.projections = projections;
     const int height = flat_ && volume.shape[0] < 8 ? 1 : 32;
     const auto kernel = !flat_        ? transpose_kernel<32, false>
@@ -149,7 +150,8 @@ class VoxelDrivenTranspose final : public Projection {
     }
   }
 
-  Array poses_, scratch_;
+  DeviceRays rays_;
+  Array scratch_;
   TransposeJob job_;
   bool flat_;
 };
@@ -157,10 +159,8 @@ class VoxelDrivenTranspose final : public Projection {
 /// Whether a pixel is a small angle, and a row is from 1/16 to 64 voxels tall where it is nearest. That also keeps the
 /// source clear of the volume.
 bool is_ordinary(const Scene& scene, const Pose& pose) {
-  const Vec3 half{middle(scene.volume[2]), middle(scene.volume[1]), 0};
   const Vec3 to_d = scene.optics == Optics::parallel ? Vec3{} : pose.to_d;
-  const double depth = scene.optics == Optics::parallel ? 1 : dot(to_d, half - pose.origin);
-  const double step = (depth - std::abs(to_d.x) * half.x - std::abs(to_d.y) * half.y) / std::abs(pose.to_b.z);
+  const double step = depths_of(scene, pose, 0).low / std::abs(pose.to_b.z);
   const double spread = std::abs(cross(pose.to_a, to_d).z);
   return step > 1.0 / 16 && step < 64 && dot(to_d, to_d) <= spread / 4;
 }
