@@ -22,6 +22,7 @@ class Workload:
     tilt_deg: float = 0
     roll_deg: float = 0
     arc: bool = False
+    lift: float = 0  # Of the grid, along the axis.
     batch: tuple[int, ...] = ()
 
     @property
@@ -57,7 +58,7 @@ class Workload:
 
     @property
     def grid(self) -> vx.Grid:
-        return vx.Grid(self.volume)
+        return vx.Grid(self.volume, center=(self.lift, 0, 0)[-len(self.volume) :])
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,7 @@ AWKWARD = [
     Row(operation, work)
     for work in (
         CONE_512,
+        replace(CONE_512, name="off-centre", lift=3.3),
         replace(CONE_512, name="arc-512", arc=True),
         Workload("odd-sizes", (301, 1013, 777), 601, (317, 1019)),
         replace(CONE_512, name="fine-voxels", detector=(256, 256), coarseness=0.5),

@@ -8,6 +8,7 @@ import torch
 
 import command
 import files
+import iterations
 import operations
 import voxray as vx
 from rows import AWKWARD, HEADLINE
@@ -26,6 +27,7 @@ def main() -> int:
     for table in (HEADLINE, AWKWARD):
         if rows := [row for row in table if re.search(arguments.pattern, row.name)]:
             accurate = operations.run(rows, peers) and accurate
+    iterations.run(arguments.pattern)
     for part in (command, files):
         accurate = part.run(arguments.pattern, arguments.alone) and accurate
     if not accurate:

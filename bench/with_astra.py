@@ -15,7 +15,7 @@ def geometries(work: Workload) -> tuple[Any, Any]:
     """A batch of parallel-beam slices is a stack."""
     nz, ny, nx = (*(work.batch or (1,)), *work.volume)[-3:]
     rows, columns = (*(work.batch or (1,)), *work.detector)[-2:]
-    volume = astra.create_vol_geom(ny, nx, nz)
+    volume = astra.create_vol_geom(ny, nx, nz, -nx / 2, nx / 2, -ny / 2, ny / 2, work.lift - nz / 2, work.lift + nz / 2)
     if not work.is_plain:
         return astra.create_proj_geom("cone_vec", rows, columns, work.geometry.vectors), volume
     shared = (work.pixel, work.pixel, rows, columns, np.radians(work.angles_deg))

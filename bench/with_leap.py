@@ -33,7 +33,7 @@ def _model(work: Workload, slices: int, rows: int) -> Any:
         model.set_conebeam(*detector, *orbit, *distances, tiltAngle=work.roll_deg)
     if work.arc:
         model.set_curvedDetector()
-    model.set_volume(work.volume[-1], work.volume[-2], slices, 1.0, height)
+    model.set_volume(work.volume[-1], work.volume[-2], slices, 1.0, height, offsetZ=work.lift)
     model.set_diameterFOV(2.0 * max(work.volume))  # Or it leaves out the corners, which the others compute.
     return model
 
