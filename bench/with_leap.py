@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from leap_filter_sequence import TV, filterSequence
-from leapctype import tomographicModels
+from leapctype import TV, filterSequence, tomographicModels
 
 from rows import ITERATIONS, SOLVERS, SUBSETS, Row, Workload
 
