@@ -1,12 +1,16 @@
 #include "stream/worker.hpp"
 
+#include <atomic>
 #include <chrono>
 #include <utility>
 
+#include "core/math.hpp"
 #include "core/parallel.hpp"
 
 namespace voxray {
 namespace {
+
+constexpr Index huge_page_bytes = 2 << 20;
 
 /// Adds the time that it lives to a total.
 class Stopwatch {
@@ -18,6 +22,14 @@ class Stopwatch {
   double& seconds_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
+
+/// Threads that meet in a new huge page each clear one, and all but one in vain. So one thread touches each first.
+void touch_pages(ArrayView array) {
+  if (!array.place.is_host() || !array.is_contiguous()) return;
+  auto* bytes = static_cast<std::uint8_t*>(array.data);
+  parallel_for(ceil_div(array.bytes(), huge_page_bytes),
+               [&](Index page) { std::atomic_ref(bytes[page * huge_page_bytes]).fetch_add(0); });
+}
 
 }  // namespace
 
@@ -126,8 +138,9 @@ void Feed::flow(Range images, Range rows, Outlet* outlet, const std::function<vo
     ConstArrayView block = from.block;
     if (!stages_.empty()) {
       const Stopwatch stopwatch(steps.preparing);
-      block = through_stages(blocks[i], block,
-                             outlet ? outlet->open(blocks[i]) : outputs_.back().part(0, {0, blocks[i].size()}));
+      const ArrayView result = outlet ? outlet->open(blocks[i]) : outputs_.back().part(0, {0, blocks[i].size()});
+      if (outlet) touch_pages(result);
+      block = through_stages(blocks[i], block, result);
       from.emptied = queue.record();
     }
     const Stopwatch stopwatch(steps.projecting);
