@@ -11,20 +11,20 @@ namespace voxray {
 /// For each row, the standard deviation from pixel to pixel, from the median of its fourth differences. An object's
 /// bends add little to those.
 struct RowRoughness {
-  Span<const float> image;
+  Span<const float> images;
   float* roughness = nullptr;
 
-  VOXRAY_HD void operator()(Index /*k*/, Index row, Index /*i*/) const {
-    const float* p = &image(0, row, 0);
+  VOXRAY_HD void operator()(Index image, Index row, Index /*i*/) const {
+    const float* p = &images(image, row, 0);
     float low = 0x1p-24F, high = 4;
     for (int halving = 0; halving < 10; ++halving) {
       const float guess = std::sqrt(low * high);
       int below = 0;
-      for (Index i = 4; i < image.columns; ++i)
+      for (Index i = 4; i < images.columns; ++i)
         below += std::fabs(p[i] + p[i - 4] - 4 * (p[i - 1] + p[i - 3]) + 6 * p[i - 2]) < guess ? 1 : 0;
-      (2 * below < image.columns - 4 ? low : high) = guess;
+      (2 * below < images.columns - 4 ? low : high) = guess;
     }
-    roughness[row] = high / 5.643F;  // 0.6745 sqrt(70)
+    roughness[image * images.rows + row] = high / 5.643F;  // 0.6745 sqrt(70)
   }
 };
 

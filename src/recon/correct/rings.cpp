@@ -41,13 +41,17 @@ void find_offsets(const ViewStream& input, Range rows, Index groups, int reach, 
   const Array even = owner->allocate({1, rows.size(), columns + 2 * margin_for(reach, columns)}, DType::float32);
   const Array settled = owner->allocate(offsets.shape, DType::float32);
   owner->finish();
-  const auto find_stripes = [&](Queue& queue, Index group, ConstArrayView mean) {
-    float* of_rows = roughness.as<float>() + group * rows.size();
-    queue.map({1, rows.size(), 1}, RowRoughness{mean, of_rows});
-    queue.map(even.shape, RemoveSpikes{mean, of_rows, even, reach});
-    queue.map(runs_of(settled), FindStripes{mean, even, of_rows, stripes.part(0, {group, group + 1})});
-  };
-  for_each_mean(input, rows, groups, find_stripes, execution);
+  const auto of_group = [&](Index group) { return stripes.part(0, {group, group + 1}); };
+  const auto keep = [&](Queue& queue, Index group, ConstArrayView mean) { queue.copy(of_group(group), mean); };
+  for_each_mean(input, rows, groups, keep, execution);
+  // A thread walks a whole row, so it takes the rows of all groups to keep a GPU busy.
+  owner->map({groups, rows.size(), 1}, RowRoughness{stripes, roughness.as<float>()});
+  for (Index group = 0; group < groups; ++group) {
+    const float* of_rows = roughness.as<float>() + group * rows.size();
+    const ArrayView mean = of_group(group);  // Its stripes take its place.
+    owner->map(even.shape, RemoveSpikes{mean, of_rows, even, reach});
+    owner->map(runs_of(settled), FindStripes{mean, even, of_rows, mean});
+  }
   owner->map(offsets.shape, SettleStripes{stripes, roughness, settled});
   owner->copy(offsets, settled);
 }
