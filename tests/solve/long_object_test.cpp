@@ -118,7 +118,7 @@ TEST_P(LongObject, AFlatBodyThatIsThickerThanTheGridGetsSlices) {
   EXPECT_GE(report.added_slices, 12);
 }
 
-TEST_P(LongObject, AtASteepTiltTheMisfitShowsAThickerSample) {
+TEST_P(LongObject, AThickerSampleIsFoundAtASteepTilt) {
   for (const auto& [tilt_deg, slices] : {std::pair<double, Index>{45, 16}, {60, 12}}) {
     const Circular steep{.angles_deg = spread(0, 360, 48), .shape = {56, 56}, .axis_tilt_deg = tilt_deg};
     const Projector a(Geometry::parallel(steep), Grid({8, 32, 32}, 1.0)),
@@ -127,6 +127,41 @@ TEST_P(LongObject, AtASteepTiltTheMisfitShowsAThickerSample) {
     thick.apply(block, y);
     EXPECT_LT(relative_error(run(a, y, {}), block.part(0, {0, 8})), 0.15) << tilt_deg;
   }
+}
+
+TEST_P(LongObject, ARoundedOrNoisySampleThatIsThickerThanTheGridIsFound) {
+  for (const auto& [tilt_deg, radius, noise] : {std::array<double, 3>{45, 14, 0}, {45, 14, 0.01}, {60, 10, 0.005}}) {
+    const Phantom lens{{{}, {radius, radius, 6}, 0.02}};
+    const auto error = [&](Index added, Extend extend) {
+      const Projector a = laminography(6 + 2 * added, tilt_deg);
+      const Array x = run(a, with_noise(project_phantom(lens, a.geometry()), noise), {.extend = extend});
+      return relative_error(x.part(0, {added, added + 6}), voxelize(lens, laminography(6).grid()));
+    };
+    const double held = error(3, Extend::never);
+    EXPECT_LT(error(0, Extend::automatic), 1.3 * held) << tilt_deg << " with noise " << noise;
+    EXPECT_GT(error(0, Extend::never), 2 * held);
+  }
+}
+
+TEST_P(LongObject, ANoisySampleThatFitsGetsNoSlices) {
+  for (const double tilt_deg : {30, 45, 60}) {
+    const Projector a = laminography(8, tilt_deg);
+    const Array y(a.geometry().shape());
+    const Phantom dome{{{0, 0, -4}, {13, 13, 8}, 0.02}}, disc{{{}, {13, 13, 1e4}, 0.02}};
+    for (const Phantom& sample : {dome, disc}) {
+      a.apply(voxelize(sample, a.grid()), y);
+      run(a, with_noise(y, 0.01), {.iterations = 1});
+      EXPECT_EQ(report.added_slices, 0) << tilt_deg;
+    }
+  }
+}
+
+TEST_P(LongObject, APlainPlateOfEitherThicknessGivesTheSameDataAndIsTakenToFillTheGrid) {
+  const Projector a = laminography(8);
+  const Array thin = project_phantom({{{}, {1e5, 1e5, 4}, 0.02}}, a.geometry());
+  const Array thick = project_phantom({{{}, {1e5, 1e5, 8}, 0.01}}, a.geometry());
+  EXPECT_LT(relative_error(thick, thin), 1e-6);
+  EXPECT_LT(relative_error(run(a, thick, {}), constant(a.grid().shape(), 0.02)), 0.05);
 }
 
 TEST_P(LongObject, AtALowTiltAWidePlateGetsWideMargins) {

@@ -62,13 +62,43 @@ TEST_P(WideObject, IgnoresRaysOfNoWeight) {
   EXPECT_LT(relative_error(run(a, y, {.weights = weights}), voxelize(rod(29), slice)), 0.15);
 }
 
-TEST_P(WideObject, GetsBoundedMarginsOfVeryFineVoxels) {
-  const Projector a(Geometry::parallel(scan(30, {1, 20}, 1)), Grid({1, 16, 16}, 1e-3));
+TEST_P(WideObject, MayOverfillTheDetectorFromOffTheAxis) {
+  const Phantom aside{{{9, 3, 0}, {19, 17, 1e4}, 0.02}, {{3, -2, 0}, {4, 4, 4}, 0.01}};
+  for (const Projector& a : {Projector(Geometry::parallel(scan(61, {1, 30}, 1)), slice),
+                             Projector(Geometry::cone(scan(40, {6, 30})), Grid({4, 30, 30}, 1.0))})
+    for (const Method method : all_methods)
+      EXPECT_LT(error(a, aside, {.method = method}), 0.15) << static_cast<int>(method);
+}
+
+TEST_P(WideObject, AZoomIsRightWithFewFineVoxels) {
+  const Geometry fan = Geometry::cone(scan(60, {1, 48}));
+  for (const Projector& a :
+       {Projector(fan, Grid({1, 24, 24}, 0.25, {0, -2, 6})), Projector(fan, Grid({1, 16, 16}, 1e-3, {0, 9, 0})),
+        Projector(Geometry::cone(scan(40, {12, 48})), Grid({8, 20, 20}, 0.2, {2, -2, 6}))})
+    for (const double radius : {20, 30}) {
+      for (const Method method : all_methods)
+        EXPECT_LT(error(a, rod(radius), {.method = method}, 0.005), 0.15)
+            << static_cast<int>(method) << " at " << radius;
+      EXPECT_GT(error(a, rod(radius), {.extend = Extend::never}), 2);
+    }
   std::string note;
   Execution where = execution();
   where.monitor.note = [&](std::string_view text) { note += text; };
-  run(a, project_phantom(rod(9), a.geometry()), {.iterations = 1}, where);
-  EXPECT_NE(note.find(" 22 more voxels at each side"), std::string::npos) << note;
+  run({fan, Grid({1, 16, 16}, 1e-3)}, project_phantom(rod(20), fan), {.iterations = 1}, where);
+  EXPECT_NE(note.find(" 8 more voxels at each side"), std::string::npos) << note;
+}
+
+TEST_P(WideObject, AZoomKeepsToTheOptions) {
+  const Projector a(Geometry::cone(scan(60, {1, 48})), Grid({1, 24, 24}, 0.25, {0, -2, 6}));
+  const Array clean = project_phantom(rod(20), a.geometry()), y = with_noise(clean, 0.02);
+  const Array smooth = run(a, y, {.method = Method::tv}, execution(), DType::float64);
+  EXPECT_NEAR(report.residuals.back(), relative_error(y, clean), 0.2 * relative_error(y, clean));
+  EXPECT_LT(relative_error(run(a, y, {.method = Method::tv, .tv_weight = report.tv_weight}), smooth), 0.03);
+  const Execution split{.device = GetParam() + "," + GetParam(), .device_memory = 300'000};
+  EXPECT_LT(relative_error(run(a, y, {.method = Method::sart}, split), run(a, y, {.method = Method::sart})), 1e-4);
+  const Array weights = constant(y.shape, 1, DType::float64), truth = voxelize(rod(20), a.grid());
+  for (Index i = 0; i < count(y.shape); i += 11) y.as<double>()[i] = NAN, weights.as<double>()[i] = 0;
+  EXPECT_LT(relative_error(run(a, y, {.method = Method::tv, .weights = weights, .initial = truth}), truth), 0.1);
 }
 
 TEST_P(WideObject, OneThatFitsIsSolvedAsItStands) {

@@ -2,7 +2,6 @@
 // many times and blur a thin sample, so the sample's extent is found by trial.
 #pragma once
 
-#include "recon/solve/sample.hpp"
 #include "recon/solve/task.hpp"
 
 namespace voxray {
@@ -10,8 +9,7 @@ namespace voxray {
 /// Whether the rays run more than 15 degrees out of the slices.
 bool is_laminography(const Scene& scene);
 
-/// The least margins with which no matter piles up in the outermost voxels, or that fit the data far better. None for a
-/// sample that fits the grid.
-Margins margins_of_sample(const Task& task, const Scene& scene, const Sample& sample, const Execution& execution);
+/// The margins that hold the sample, as far as the data show it. None for a sample that fits the grid.
+Margins margins_of_sample(const Task& task, const Scene& scene, const Execution& execution);
 
 }  // namespace voxray

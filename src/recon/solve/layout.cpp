@@ -25,7 +25,7 @@ Index bundle_size(const Scene& scene, Index subsets) {
 
 /// The views are dealt to the subsets a bundle at a time, and the last round's evenly. The subsets take their turns by
 /// the golden ratio, so that each lies far from those just before it.
-void make_subsets(Layout& layout, Index count, Index bundle) {
+void make_subsets(SolveLayout& layout, Index count, Index bundle) {
   const auto turn = [](Index i) { return std::fmod(static_cast<double>(i) * std::numbers::phi, 1.0); };
   std::vector<Index> by_turn(count), sequence(count);
   std::iota(by_turn.begin(), by_turn.end(), 0);
@@ -65,13 +65,13 @@ Margins slices_crossed(const Scene& scene, Index sides) {
   const Index slices = scene.volume[0];
   const Range views = views_reached(scene, {0, slices}), rows = rows_reached(scene, {0, slices}, views);
   // Rays that run along z, or start within the grid, would have no limit.
-  const Index most = std::ranges::max(scene.volume);
+  const Index most = std::ranges::max(scene.volume) + 2 * sides;
   const Range crossed =
       slices_reached(widened(part_of(scene, {-most, slices + most}, {0, scene.rows}), sides), rows, views);
   return {.below = std::max<Index>(0, most - crossed.begin), .above = std::max<Index>(0, crossed.end - most - slices)};
 }
 
-Layout::Layout(const Scene& whole, Margins margins, const SolveOptions& options)
+SolveLayout::SolveLayout(const Scene& whole, Margins margins, const SolveOptions& options)
     : margins(margins), views{0, whole.views()}, rows{0, whole.rows} {
   const Range own{0, whole.volume[0]};
   if (margins != Margins{}) {
@@ -81,10 +81,15 @@ Layout::Layout(const Scene& whole, Margins margins, const SolveOptions& options)
   const bool by_subsets = options.method == Method::sart || options.method == Method::mlem;
   const Index count = by_subsets ? std::min(options.subsets.value_or(default_subsets(views.size())), views.size()) : 1;
   make_subsets(*this, count, bundle_size(whole, count));
-  const Scene part = widened(part_of(whole, {-margins.below, own.end + margins.above}, rows), margins.sides);
-  scene = with_views(part, {});
+  scene = arranged(whole, margins);
+}
+
+Scene SolveLayout::arranged(const Scene& whole, Margins added) const {
+  const Scene part = widened(part_of(whole, {-added.below, whole.volume[0] + added.above}, rows), added.sides);
+  Scene result = with_views(part, {});
   const auto poses = part.poses.begin() + views.begin;
-  for (const Range bundle : order) scene.poses.insert(scene.poses.end(), poses + bundle.begin, poses + bundle.end);
+  for (const Range bundle : order) result.poses.insert(result.poses.end(), poses + bundle.begin, poses + bundle.end);
+  return result;
 }
 
 }  // namespace voxray

@@ -17,6 +17,9 @@ struct Margins {
   Index below = 0, above = 0, sides = 0;
   /// Whether the side margins are wide enough for the rays that pass beside the grid too.
   bool all_rays = false;
+  bool overfills = false;  ///< Whether the object is wider than the field of view.
+  /// How many voxels farther it goes on at each side. That part is solved for beforehand, in coarser ones.
+  Index beyond = 0;
 
   bool drop_rays() const { return sides > 0 && !all_rays; }
   Index& at(End end) { return end == End::first ? below : above; }
@@ -33,9 +36,12 @@ Margins slices_crossed(const Scene& scene, Index sides = 0);
 /// With so many more voxels at each of the four sides.
 Scene widened(Scene scene, Index voxels);
 
-struct Layout {
+struct SolveLayout {
   /// With any margin, only the views and rows that meet the grid are kept.
-  Layout(const Scene& whole, Margins margins, const SolveOptions& options);
+  SolveLayout(const Scene& whole, Margins margins, const SolveOptions& options);
+
+  /// Any grid with its margins, as these rows and views see it, in the order of the subsets.
+  Scene arranged(const Scene& whole, Margins added) const;
 
   Margins margins;
   Range views, rows;

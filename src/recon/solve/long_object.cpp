@@ -6,6 +6,7 @@
 #include "geometry/footprint.hpp"
 #include "recon/solve/ends.hpp"
 #include "recon/solve/laminography.hpp"
+#include "recon/solve/overview.hpp"
 #include "recon/solve/sides.hpp"
 
 namespace voxray {
@@ -33,7 +34,7 @@ std::optional<Index> row_of(const Scene& scene, double slice) {
 
 /// Near each extended end, the object that would give that end's row of the data if it did not change along z. It takes
 /// the place of `before`, which is what x holds, or empty for zeros. Returns the slices in between.
-Range seed_ends(const Workspace& space, const Layout& layout, const Task& task, ArrayView x, const Array& before) {
+Range seed_ends(const Workspace& space, const SolveLayout& layout, const Task& task, ArrayView x, const Array& before) {
   const Index slices = task.projector.grid().shape()[0];
   Range between{0, x.shape[0]};
   for (const End end : both_ends) {
@@ -70,15 +71,22 @@ void seed_plate(const Problem& problem) {
 }
 
 /// In each voxel, the mean attenuation along the rays that cross it. Unlike a back-projection, this is no fainter where
-/// fewer views see it. It is left in x, and a copy is returned.
-Array seed_mean(const Problem& problem) {
+/// fewer views see it. Given an outline, which it spoils, the mean is the factor by which the data exceed that. The
+/// result is left in x, and a copy is returned.
+Array seed_mean(const Problem& problem, const Array& outline) {
   Workspace& space = problem.space;
   Queue& queue = space.queue();
   const Array &rays = problem.projected, &coverage = problem.x;
   Array mean = space.volume(1);
   with_real(mean.dtype, [&]<class T>(T) {
     const Vec3 voxel = space.scene().voxel;
-    space.project(mean, space.all_views(), rays);
+    if (outline.data) {
+      // Its level becomes 1, and nothing is ruled out.
+      const Tally moments = space.moments(outline);
+      add_to(queue, outline, (moments.second_sum > 0 ? moments.sum / moments.second_sum : 1) - 1, outline);
+      add_to(queue, outline, 0.01, mean);
+    }
+    space.project(outline.data ? outline : mean, space.all_views(), rays);
     queue.map(rays.shape,
               Invert<T>{rays, space.or_ones(problem.weights), static_cast<T>(std::min(voxel.x, voxel.y)), 0});
     queue.map(rays.shape, Multiply<T>{rays, rays, problem.data});
@@ -87,6 +95,7 @@ Array seed_mean(const Problem& problem) {
     space.backproject(problem.weights.data ? problem.weights : rays, space.all_views(), coverage);
     const auto nothing = static_cast<T>(1e-6 * space.moments(coverage).sum / static_cast<double>(count(mean.shape)));
     queue.map(mean.shape, Invert<T>{coverage, mean, nothing, nothing});
+    if (outline.data) queue.map(mean.shape, Multiply<T>{coverage, coverage, outline});
     convert(queue, mean, coverage);
   });
   return mean;
@@ -100,14 +109,14 @@ Margins margins_for(const Task& task, const Scene& scene, const Sample& sample, 
   const bool can_tell = scene.volume[1] * scene.volume[2] >= least_area && sample.is_attenuation;
   const bool tilted = is_laminography(scene);
   try {
-    if (tilted && !always) return can_tell ? margins_of_sample(task, scene, sample, execution) : Margins{};
+    if (tilted && !always) return can_tell ? margins_of_sample(task, scene, execution) : Margins{};
     Margins margins = can_tell && !tilted ? margins_beside(task, sample, execution) : Margins{};
     if (is_planar(scene)) return margins;
     Sample wider = sample;
     wider.scene = widened(sample.scene, margins.sides);
     const auto section = [&](Index row) { return solve_row(task, row, margins, execution); };
     for (const End end : both_ends)
-      if (always || (can_tell && object_passes(wider, end, section)))
+      if (always || margins.beyond > 0 || (can_tell && object_passes(wider, end, section)))
         margins.at(end) = slices_crossed(scene, margins.sides).at(end);
     return margins;
   } catch (const InvalidArgument&) {
@@ -115,14 +124,15 @@ Margins margins_for(const Task& task, const Scene& scene, const Sample& sample, 
   }
 }
 
-Range seed(const Problem& problem, const Layout& layout, const Task& task) {
+Range seed(const Problem& problem, const SolveLayout& layout, const Task& task) {
   const bool tilted = is_laminography(layout.scene);
   if (layout.margins.sides == 0)
     return tilted ? Range{0, problem.x.shape[0]} : seed_ends(problem.space, layout, task, problem.x, {});
   if (tilted)
     seed_plate(problem);
   else
-    seed_ends(problem.space, layout, task, problem.x, seed_mean(problem));
+    seed_ends(problem.space, layout, task, problem.x,
+              seed_mean(problem, layout.margins.overfills ? guess_outline(problem, layout, task) : Array{}));
   return {};
 }
 

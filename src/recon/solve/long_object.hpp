@@ -12,6 +12,6 @@ Margins margins_for(const Task& task, const Scene& scene, const Sample& sample, 
 
 /// Few views see the margins, so the data cannot settle them and what they start as matters. This starts the problem's
 /// volume, which holds zeros, with a guess at the object near them. Returns the slices that it has no guess for.
-Range seed(const Problem& problem, const Layout& layout, const Task& task);
+Range seed(const Problem& problem, const SolveLayout& layout, const Task& task);
 
 }  // namespace voxray

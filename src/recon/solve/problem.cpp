@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "recon/solve/long_object.hpp"
+#include "recon/solve/overview.hpp"
 #include "voxray/fbp.hpp"
 
 namespace voxray {
@@ -24,7 +25,7 @@ void require_valid(Queue& queue, ConstArrayView array, double least, std::string
 
 class Loader {
  public:
-  Loader(Workspace& space, const Layout& layout) : space_(space), queue_(space.queue()), layout_(layout) {}
+  Loader(Workspace& space, const SolveLayout& layout) : space_(space), queue_(space.queue()), layout_(layout) {}
 
   /// The part that is solved, in the caller's order of views.
   Array rays(ConstArrayView given) const {
@@ -53,7 +54,7 @@ class Loader {
     Array array = space_.volume(0);
     write(layout_.margins.within(array));
     require_valid(queue_, layout_.margins.within(array), -HUGE_VAL, rule, {"z", "y", "x"}, {});
-    const auto [below, above, sides, all_rays] = layout_.margins;
+    const Index below = layout_.margins.below, above = layout_.margins.above, sides = layout_.margins.sides;
     for (const int axis : {0, 1, 2}) {
       const Index size = array.shape[axis], first = axis == 0 ? below : sides, end = size - (axis == 0 ? above : sides);
       for (const auto& [margin, face] : {std::pair{Range{0, first}, first}, {Range{end, size}, end - 1}}) {
@@ -69,25 +70,26 @@ class Loader {
     return volume(rule, [&](ArrayView to) { space_.copy(to, given); });
   }
 
-  /// Gives no weight to the rays that miss the grid, for they would pile matter up in the corners of its side margins.
-  void keep_rays_through_grid(Problem& problem) const {
-    const Array grid = space_.volume(0);
-    fill(queue_, layout_.margins.within(grid), 1);
-    space_.project(grid, space_.all_views(), problem.projected);
-    if (!problem.weights.data) problem.weights = space_.projections(1);
-    with_real(grid.dtype,
-              [&]<class T>(T) { queue_.map(problem.weights.shape, Blank<T>{problem.weights, problem.projected}); });
-  }
-
  private:
   Workspace& space_;
   Queue& queue_;
-  const Layout& layout_;
+  const SolveLayout& layout_;
 };
 
 }  // namespace
 
-Problem load_problem(Workspace& space, const Layout& layout, const Task& task) {
+void keep_rays_through_grid(Problem& problem, Margins margins) {
+  Workspace& space = problem.space;
+  const Array grid = space.volume(0);
+  fill(space.queue(), margins.within(grid), 1);
+  space.project(grid, space.all_views(), problem.projected);
+  if (!problem.weights.data) problem.weights = space.projections(1);
+  with_real(grid.dtype, [&]<class T>(T) {
+    space.queue().map(problem.weights.shape, Blank<T>{problem.weights, problem.projected});
+  });
+}
+
+Problem load_problem(Workspace& space, const SolveLayout& layout, const Task& task) {
   const Loader load(space, layout);
   const SolveOptions& options = task.options;
   Queue& queue = space.queue();
@@ -108,7 +110,10 @@ Problem load_problem(Workspace& space, const Layout& layout, const Task& task) {
   problem.projected = space.projections();
   load.reorder(problem.data, problem.projected);
   load.reorder(problem.weights, problem.projected);
-  if (layout.margins.drop_rays()) load.keep_rays_through_grid(problem);
+  // The others would pile matter up in the corners of the side margins.
+  if (layout.margins.drop_rays()) keep_rays_through_grid(problem, layout.margins);
+  problem.data_squares = space.moments(problem.data, problem.weights).second_sum;
+  if (layout.margins.beyond > 0) subtract_surroundings(problem, layout, task);
 
   if (options.initial) {
     problem.x = load.volume("initial must be finite", *options.initial);
@@ -117,7 +122,7 @@ Problem load_problem(Workspace& space, const Layout& layout, const Task& task) {
       queue.finish();
       fbp(task.data, task.projector.geometry(), task.projector.grid(), to, {}, space.execution());
     });
-  } else {
+  } else if (!problem.x.data) {
     problem.x = space.volume(0);
     problem.flat = seed(problem, layout, task);
     problem.starts_at_zero = problem.flat.size() == problem.x.shape[0] && problem.lower <= 0 && problem.upper >= 0;

@@ -6,6 +6,7 @@
 
 #include "backend/common/span.hpp"
 #include "core/math.hpp"
+#include "core/statistics.hpp"
 #include "stream/source.hpp"
 
 namespace voxray {
@@ -35,9 +36,9 @@ void measure_values(Sample& sample) {
   const double faint = 0.5 * sum / static_cast<double>(pixels.size());
   std::erase_if(pixels, [&](const auto& pixel) { return pixel[0] < faint; });
   if (pixels.empty()) return;
-  const auto median = pixels.begin() + std::ssize(pixels) / 2;
-  std::ranges::nth_element(pixels, median, {}, [](const auto& pixel) { return pixel[1]; });
-  sample.noise.deviation = (*median)[1] / 0.6745;  // The median of |N(0, 1)|.
+  std::vector<double> differences(pixels.size());
+  std::ranges::transform(pixels, differences.begin(), [](const auto& pixel) { return pixel[1]; });
+  sample.noise.deviation = robust_deviation(std::move(differences));
   // The limit keeps a few wild pixels from passing for edges.
   const double most = std::max(4 * sample.noise.deviation, 0.3 * faint);
   double squares = 0;

@@ -183,14 +183,18 @@ Margins margins_beside(const Task& task, const Sample& sample, const Execution& 
   const double radius = slack * shadow.reach() + (row ? shadow.unseen() : 0);
   const double lacking =
       1 + std::max(radius / scene.voxel.y - middle(scene.volume[1]), radius / scene.voxel.x - middle(scene.volume[2]));
-  // Voxels far finer than the pixels would have no limit.
-  const Index width = std::max(scene.volume[1], scene.volume[2]),
-              most = (3 * std::max(width, scene.columns) - width) / 2;
+  // Voxels far finer one way than the other would have no limit.
+  const Index width = std::max(scene.volume[1], scene.volume[2]), zoom = voxels_per_pixel(scene)[2];
+  const Index most = (3 * std::max(width, zoom * scene.columns) - width) / 2;
   const Index sides = std::lround(std::clamp(lacking, 0.0, static_cast<double>(most)));
   if (sides == 0 || (!beside && !needs_room(task, *row, sides, execution))) return {};
   const double held = (middle(std::min(scene.volume[1], scene.volume[2])) + static_cast<double>(sides)) *
                       std::min(scene.voxel.x, scene.voxel.y);
-  return {.sides = sides, .all_rays = sides < most || held > shadow.reach()};
+  const Index fine = zoom > 1 && sides > width ? ceil_div(width, 2) : sides;
+  return {.sides = fine,
+          .all_rays = sides < most || held > shadow.reach(),
+          .overfills = row.has_value(),
+          .beyond = sides - fine};
 }
 
 }  // namespace voxray

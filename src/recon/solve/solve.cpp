@@ -75,6 +75,7 @@ void note_margins(Margins margins, const Monitor& monitor) {
   std::vector<std::string> added;
   if (const Index slices = margins.below + margins.above) added.push_back(fmt::format("{} more slices", slices));
   if (margins.sides > 0) added.push_back(fmt::format("{} more voxels at each side", margins.sides));
+  if (margins.beyond > 0) added.emplace_back("coarser voxels past those");
   monitor.note(fmt::format("the object goes on past the grid, so {} are solved for", fmt::join(added, " and ")));
 }
 
@@ -88,10 +89,10 @@ SolveReport solve(const Projector& projector, ConstArrayView line_integrals, Arr
   wait_for_caller(execution, places);
   const Scene scene = make_scene(projector.geometry(), projector.grid());
   const Sample sample(scene, line_integrals, options.weights);
-  const Task task{projector, line_integrals, options};
+  const Task task{projector, line_integrals, options, sample.noise};
   const Margins margins = margins_for(task, scene, sample, execution);
   note_margins(margins, execution.monitor);
-  const Layout layout(scene, margins, options);
+  const SolveLayout layout(scene, margins, options);
   SolveReport report{.subsets = std::ssize(layout.subsets), .added_slices = margins.below + margins.above};
 
   const MethodInfo method = info_of(options.method);
@@ -103,15 +104,20 @@ SolveReport solve(const Projector& projector, ConstArrayView line_integrals, Arr
   Workspace space(layout.scene, projector.options(), working_type(volume.dtype), needs_of(options, margins), execution,
                   places, watch);
   Problem problem = load_problem(space, layout, task);
-  const double data = space.moments(problem.data, problem.weights).second_sum;
-  const std::unique_ptr<Solver> solver = start_solver(problem, options, sample.noise);
+  const double data = problem.data_squares;
+  SolveOptions scaled = options;
+  if (margins.beyond > 0) scaled.initial = problem.x;
+  if (scaled.tv_weight) *scaled.tv_weight *= problem.share;
+  const std::unique_ptr<Solver> solver =
+      start_solver(problem, scaled, {problem.share * sample.noise.deviation, problem.share * sample.noise.roughness});
 
   const auto read = [&](ArrayView to) {
     require_volume("the array to read into", to, projector.grid());
     space.copy(to, layout.margins.within(problem.x));
   };
   for (Index iteration = 1; iteration <= iterations; ++iteration) {
-    const double residual = report.residuals.emplace_back(std::sqrt(solver->iterate() / (data > 0 ? data : 1)));
+    const double residual = report.residuals.emplace_back(
+        std::sqrt((solver->iterate() + problem.squares_set_aside) / (data > 0 ? data : 1)));
     constexpr double most_growth = 100;
     if (!std::isfinite(residual) || residual > most_growth * std::max(1.0, report.residuals.front()))
       fail_to_converge(options.method, iteration, residual);
@@ -120,6 +126,7 @@ SolveReport solve(const Projector& projector, ConstArrayView line_integrals, Arr
   }
   if (!std::isfinite(space.moments(problem.x).sum)) fail_to_converge(options.method, std::ssize(report.residuals), NAN);
   solver->describe(report);
+  report.tv_weight /= problem.share;
   read(volume);
   watch.finish();
   return report;
