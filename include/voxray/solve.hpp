@@ -48,9 +48,10 @@ struct SolveOptions {
   std::optional<Index> subsets;
   /// Scales the steps of `sirt` and `sart`; between 0 and 2.
   double relaxation = 1;
-  /// For `tv`, which minimises |Ax - y|^2 / 2 + tv_weight * sum |gradient of x|. By default it follows the noise.
+  /// For `tv`, which minimises |Ax - y|^2 / 2 + tv_weight * (total variation of x). By default it follows the noise.
   std::optional<double> tv_weight;
-  /// Bounds on the volume, in 1/mm.
+  /// Bounds on the volume, in 1/mm. Without `lower`, `tv` also penalises negative values, unless the data shows
+  /// negative matter; minus infinity leaves them free.
   std::optional<double> lower, upper;
   /// Stops once an iteration changes the residual by less than this fraction, or the residual falls below it.
   double tolerance = 0;
@@ -70,8 +71,9 @@ struct SolveReport {
   /// |Ax - y| / |y|, weighted, as each iteration met it.
   std::vector<double> residuals;
   Index subsets = 1;
-  double tv_weight = 0;    ///< That of the last iteration.
-  Index added_slices = 0;  ///< Beyond the grid's two ends together.
+  double tv_weight = 0;        ///< That of the last iteration.
+  double negative_weight = 0;  ///< That of `tv` on the sum of the negative values, in the last iteration.
+  Index added_slices = 0;      ///< Beyond the grid's two ends together.
 };
 
 /// Finds the volume, in 1/mm, whose projections match `line_integrals`. The work is done in double when `volume` is

@@ -82,6 +82,7 @@ void bind_solve(nb::module_& module) {
       .def_ro("residuals", &SolveReport::residuals)
       .def_ro("subsets", &SolveReport::subsets)
       .def_ro("tv_weight", &SolveReport::tv_weight)
+      .def_ro("negative_weight", &SolveReport::negative_weight)
       .def_ro("added_slices", &SolveReport::added_slices);
   module.def("solve", solve_batch, "projector"_a, "rank"_a, "line_integrals"_a, "out"_a, "options"_a, "mask"_a,
              "weights"_a, "initial"_a, "callback"_a.none(), "execution"_a);

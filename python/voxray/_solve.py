@@ -36,6 +36,8 @@ class SolveReport(NamedTuple):
     """|Ax - y| / |y|, weighted, for each iteration."""
     subsets: int
     tv_weight: float
+    negative_weight: float
+    """That of "tv" on the sum of the negative values. Zero if `lower` is given or the data shows negative matter."""
     added_slices: int
     """Beyond the grid's two ends together, for an object that is longer than the grid."""
 
@@ -71,7 +73,8 @@ def solve(
         subsets: For "sart" and "mlem".
         relaxation: Scales the steps of "sirt" and "sart"; between 0 and 2.
         tv_weight: The weight of the penalty. By default it follows the noise.
-        lower: A bound on the volume, such as 0.
+        lower: A bound on the volume, such as 0. Without it "tv" penalises negative values, unless the data shows
+            negative matter; `-math.inf` leaves them free.
         upper: A bound on the volume.
         tolerance: Stops once an iteration changes the residual by less than this fraction, or it falls below this.
         mask: Voxels where it is zero stay zero.
@@ -129,7 +132,7 @@ def solve(
             execution=limits,
             **{name: None if array is None else _arrays.ready(array) for name, array in given.items()},
         )
-    reports = [SolveReport(each.residuals, each.subsets, each.tv_weight, each.added_slices) for each in found]
+    reports = [SolveReport(*(getattr(each, name) for name in SolveReport._fields)) for each in found]
     return (result, reports if batch else reports[0]) if return_report else result
 
 

@@ -32,7 +32,7 @@ SolveOptions solve_options(const Choices& choices) {
           .subsets = choices.integer("subsets"),
           .relaxation = *choices.number("relaxation"),
           .tv_weight = choices.number("tv_weight"),
-          .lower = bounds.low,
+          .lower = choices.has("bounds") ? std::optional(bounds.low.value_or(-HUGE_VAL)) : std::nullopt,
           .upper = bounds.high,
           .tolerance = *choices.number("tolerance"),
           .start = choices.is("start", "fbp") ? Start::fbp : Start::flat,
@@ -50,7 +50,12 @@ void report_solution(const SolveReport& report, Choices& choices, Facts& facts) 
   settle(choices, "iterations", report.residuals.size());
   if (choices.is("method", "sart") || choices.is("method", "mlem")) settle(choices, "subsets", report.subsets);
   // The default weight changes on the way, so only "auto" repeats the run: the last weight is shown, and not saved.
-  if (Choices shown = choices; choices.is("method", "tv")) settle(shown, "tv_weight", report.tv_weight);
+  if (Choices shown = choices; choices.is("method", "tv")) {
+    settle(shown, "tv_weight", report.tv_weight);
+    facts.set("negative_weight", report.negative_weight);
+    if (!choices.has("bounds"))
+      facts.line("negative values", report.negative_weight > 0 ? "held back" : "left free", "chosen by the solver");
+  }
   facts.line("residual", fmt::format("{:.4g} after {} iterations", report.residuals.back(), report.residuals.size()));
 }
 

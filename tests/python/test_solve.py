@@ -36,6 +36,8 @@ def test_tv_keeps_a_thin_shell_and_reports_the_weight_it_ends_with(device):
     volume, report = vx.solve(projector, data, "tv", return_report=True)
     assert error(volume, truth) < error(vx.fbp(data, geometry, grid), truth) / 2
     assert error(volume, vx.solve(projector, data, "tv", tv_weight=report.tv_weight)) < 0.05
+    assert report.negative_weight > 0
+    assert vx.solve(projector, data, "tv", 1, lower=-np.inf, return_report=True)[1].negative_weight == 0
 
 
 def test_a_sample_thicker_than_the_grid_gets_slices_and_a_note(device, caplog):

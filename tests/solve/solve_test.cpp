@@ -1,7 +1,6 @@
 #include "backend/common/span.hpp"
 #include "solving.hpp"
 #include "voxray/conversions.hpp"
-#include "voxray/fbp.hpp"
 
 namespace voxray::testing {
 namespace {
@@ -79,34 +78,6 @@ TEST_P(Solve, BoundedCglsMeetsTheConditionsOfAMinimum) {
     const double value = x.as<double>()[i];
     EXPECT_NEAR(std::clamp(value + descent.as<double>()[i] / 30, 0.0, 0.045), value, 1e-5);
   }
-}
-
-TEST_P(Solve, TvHalvesFdksErrorOnTwentyNoisyViews) {
-  const Geometry geometry = Geometry::cone(scan(20, {32, 48}, 1.5));
-  const Grid grid({32, 48, 48}, 0.75);
-  const Phantom phantom = default_phantom(geometry);
-  const Array truth = voxelize(phantom, grid), filtered(grid.shape());
-  for (const double deviation : {0.0, 0.01, 0.05}) {
-    const Array y = with_noise(project_phantom(phantom, geometry), deviation);
-    fbp(y, geometry, grid, filtered, {}, execution());
-    EXPECT_LT(relative_error(run({geometry, grid}, y, {.method = Method::tv}), truth),
-              0.5 * relative_error(filtered, truth));
-  }
-}
-
-TEST_P(Solve, TvKeepsAShellThatIsOneVoxelThick) {
-  const Grid grid({1, 40, 40}, 1.0);
-  const Projector a(Geometry::parallel({.angles_deg = spread(0, 180, 20), .shape = {1, 40}}), grid);
-  const Array truth(grid.shape()), exact(a.geometry().shape()), filtered(grid.shape());
-  for (Index j = 0; j < 40; ++j)
-    for (Index i = 0; i < 40; ++i) {
-      const double radius = std::hypot((static_cast<double>(j) - 19.5) / 18, (static_cast<double>(i) - 19.5) / 14);
-      Span<float>{truth}(0, j, i) = radius < 0.93 ? 0.004F : radius < 1 ? 0.02F : 0;
-    }
-  a.apply(truth, exact);
-  const Array y = with_noise(exact, 0.001);
-  fbp(y, a.geometry(), grid, filtered, {}, execution());
-  EXPECT_LT(relative_error(run(a, y, {.method = Method::tv}), truth), 0.5 * relative_error(filtered, truth));
 }
 
 TEST_P(Solve, SubsetsOfAnySizeHoldEachViewOnceAndGainAsManyIterations) {

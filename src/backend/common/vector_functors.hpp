@@ -264,25 +264,34 @@ struct Conjugate {
   }
 };
 
-/// The differences from a voxel to the next along each axis; zero where there is none.
+/// A value for each axis.
+template <class T>
+struct AxisValues {
+  T z, y, x;
+};
+
+/// The next voxel along each axis, or the same where there is none.
+template <class T>
+VOXRAY_HD AxisValues<T> next_to(const Span<const T>& volume, Index k, Index j, Index i) {
+  const T here = volume(k, j, i);
+  return {volume(k + (k + 1 < volume.images), j, i), volume(k, j + (j + 1 < volume.rows), i),
+          i + 1 < volume.columns ? volume(k, j, i + 1) : here};
+}
+
+/// The differences from a voxel to the next.
 template <class T>
 struct Gradient {
-  struct Parts {
-    T z, y, x;
-  };
-
   Span<const T> volume;
-  Parts per;  ///< The inverse of the voxel's sides.
+  AxisValues<T> per;  ///< The inverse of the voxel's sides.
 
-  VOXRAY_HD Parts operator()(Index k, Index j, Index i) const {
+  VOXRAY_HD AxisValues<T> operator()(Index k, Index j, Index i) const {
     const T here = volume(k, j, i);
-    return {per.z * (volume(k + (k + 1 < volume.images), j, i) - here),
-            per.y * (volume(k, j + (j + 1 < volume.rows), i) - here),
-            per.x * ((i + 1 < volume.columns ? volume(k, j, i + 1) : here) - here)};
+    const AxisValues<T> next = next_to(volume, k, j, i);
+    return {per.z * (next.z - here), per.y * (next.y - here), per.x * (next.x - here)};
   }
 };
 
-/// TV: the sums of the gradient's length and of the volume's absolute value.
+/// TV: the sums of the gradient's square and of the volume's absolute value.
 template <class T>
 struct Variation {
   Gradient<T> gradient;
@@ -290,7 +299,7 @@ struct Variation {
   VOXRAY_HD Tally operator()(Index k, Index j, Index i) const {
     const auto parts = gradient(k, j, i);
     const double z = parts.z, y = parts.y, x = parts.x;
-    return {std::sqrt(z * z + y * y + x * x), std::fabs(gradient.volume(k, j, i))};
+    return {z * z + y * y + x * x, std::fabs(gradient.volume(k, j, i))};
   }
 };
 
@@ -298,44 +307,89 @@ struct Variation {
 template <class T>
 struct Field {
   Span<T> z, y, x;
+
+  /// The parts that lie between a voxel and the ones before it.
+  VOXRAY_HD AxisValues<T> before(Index k, Index j, Index i) const {
+    return {k > 0 ? z(k - 1, j, i) : T{0}, j > 0 ? y(k, j - 1, i) : T{0}, i > 0 ? x(k, j, i - 1) : T{0}};
+  }
 };
 
-/// TV: field += step * gradient, cut back to a radius.
+/// TV: field += step * gradient.
 template <class T>
 struct AscendField {
   Field<T> field;
   Gradient<T> gradient;
-  T step, per_radius;
+  T step;
 
   VOXRAY_HD void operator()(Index k, Index j, Index i) const {
     const auto rise = gradient(k, j, i);
-    const T z = field.z(k, j, i) + step * rise.z, y = field.y(k, j, i) + step * rise.y,
-            x = field.x(k, j, i) + step * rise.x;
-    // Counted in radii, the squares stay in range at any scale of data.
-    const T a = x * per_radius, b = y * per_radius, c = z * per_radius, square = a * a + b * b + c * c;
-    const T shrink = square > 1 ? 1 / std::sqrt(square) : T{1};
-    field.z(k, j, i) = z * shrink;
-    field.y(k, j, i) = y * shrink;
-    field.x(k, j, i) = x * shrink;
+    field.z(k, j, i) += step * rise.z;
+    field.y(k, j, i) += step * rise.y;
+    field.x(k, j, i) += step * rise.x;
   }
 };
 
-/// TV: a step along `ahead` (the back-projected dual) plus the field's divergence. `ahead` gets the point twice as far.
+/// TV: each part of the field belongs to the voxel that it points to. `shrink` gets the factor that brings what a
+/// voxel's parts have over `spared` within a radius.
+template <class T>
+struct MeasureField {
+  Field<T> field;
+  Span<T> shrink;
+  T spared, per_radius;
+
+  /// Counted in radii, the squares stay in range at any scale of data.
+  VOXRAY_HD T square(T inward) const {
+    const T excess = (inward > spared ? inward - spared : T{0}) * per_radius;
+    return excess * excess;
+  }
+
+  VOXRAY_HD void operator()(Index k, Index j, Index i) const {
+    const auto before = field.before(k, j, i);
+    const T sum = square(before.z) + square(before.y) + square(before.x) + square(-field.z(k, j, i)) +
+                  square(-field.y(k, j, i)) + square(-field.x(k, j, i));
+    shrink(k, j, i) = sum > 1 ? 1 / std::sqrt(sum) : T{1};
+  }
+};
+
+/// TV: applies the factors of MeasureField.
+template <class T>
+struct ShrinkField {
+  Field<T> field;
+  Span<const T> shrink;
+  T spared;
+
+  VOXRAY_HD void apply(T& part, T here, T next) const {
+    const T kept = Bounds<T>{-spared, spared}(part);
+    part = kept + (part - kept) * (part > 0 ? next : here);
+  }
+
+  VOXRAY_HD void operator()(Index k, Index j, Index i) const {
+    const T here = shrink(k, j, i);
+    const AxisValues<T> next = next_to(shrink, k, j, i);
+    apply(field.z(k, j, i), here, next.z);
+    apply(field.y(k, j, i), here, next.y);
+    apply(field.x(k, j, i), here, next.x);
+  }
+};
+
+/// TV: a step along `ahead` (the back-projected dual) plus the field's divergence, and then towards zero if that ends
+/// below it. `ahead` gets the point twice as far.
 template <class T>
 struct DescendVolume {
   Field<T> field;
-  typename Gradient<T>::Parts per;
+  AxisValues<T> per;
   Span<T> x, ahead;
   Span<const T> curvature, mask;
-  T data_step, field_share;
+  T data_step, field_share, negative_weight;
   Bounds<T> bounds;
 
   VOXRAY_HD void operator()(Index k, Index j, Index i) const {
-    const T divergence = per.z * (field.z(k, j, i) - (k > 0 ? field.z(k - 1, j, i) : T{0})) +
-                         per.y * (field.y(k, j, i) - (j > 0 ? field.y(k, j - 1, i) : T{0})) +
-                         per.x * (field.x(k, j, i) - (i > 0 ? field.x(k, j, i - 1) : T{0}));
-    const T old = x(k, j, i), step = (ahead(k, j, i) + divergence) / (data_step * curvature(k, j, i) + field_share);
-    const T next = bounds(old + step) * mask(k, j, i);
+    const auto before = field.before(k, j, i);
+    const T divergence = per.z * (field.z(k, j, i) - before.z) + per.y * (field.y(k, j, i) - before.y) +
+                         per.x * (field.x(k, j, i) - before.x);
+    const T old = x(k, j, i), step = 1 / (data_step * curvature(k, j, i) + field_share);
+    const T moved = old + step * (ahead(k, j, i) + divergence);
+    const T next = bounds(moved - Bounds<T>{-step * negative_weight, 0}(moved)) * mask(k, j, i);
     x(k, j, i) = next;
     ahead(k, j, i) = 2 * next - old;
   }
@@ -345,7 +399,7 @@ template <template <class> class... Functors>
 using ForBothReals = FunctorList<Functors<float>..., Functors<double>...>;
 
 inline constexpr ForBothReals<WeighByLength, AddScaled, Multiply, Blank, Maximum, Invert, Binarize, Constrain, Correct,
-                              Conjugate, AscendField, DescendVolume>
+                              Conjugate, AscendField, MeasureField, ShrinkField, DescendVolume>
     vector_maps;
 inline constexpr ForBothReals<Moments, Products, FindInvalid, ScaledResidual, RelativeResidual, RelaxResidual,
                               MisfitInShadow, FeasibleDescent, Variation>

@@ -1,5 +1,5 @@
-// The default weight of total variation. Its constants gave the least error on 2-D and 3-D phantoms of 32 to 192 voxels
-// across, from 20 views with 0.5% to 5% of noise.
+// The default weights of total variation. The constants gave the least error on 2-D and 3-D phantoms of 32 to 128
+// voxels across, from 20 to 120 views with 0.5% to 10% of noise.
 #pragma once
 
 #include <algorithm>
@@ -14,17 +14,27 @@ namespace voxray {
 /// from thin features, so the weight also falls as the volume has more edges. Then it holds still.
 struct WeightRule {
   static bool is_due(Index iterations_done) {
-    return iterations_done > 0 && iterations_done < 50 && iterations_done % 5 == 0;
+    return iterations_done > 0 && iterations_done <= last_due && iterations_done % 5 == 0;
   }
 
-  double first() const { return (is_3d ? 0.56 : 0.9) * roughness * gain; }
+  /// `negative` is the negative voxels' part of the volume's absolute sum. Early iterates overshoot by up to a tenth.
+  static bool shows_negative_matter(double negative, Index iterations_done) {
+    return negative > (iterations_done < last_due ? 0.15 : 0.02);
+  }
 
-  /// `residual` is that of a pixel in the object's shadow. `edges` is the sum of the gradient's length over that of the
-  /// volume's absolute value.
+  double first() const { return 0.9 * roughness * gain; }
+
+  /// `residual` is that of a pixel in the object's shadow. `edges` is the gradient's sum of squares over the volume's.
   double next(double residual, double edges) const {
-    const double per_noise = (is_3d ? 0.42 : 0.56) * std::pow(std::max(0.08, edges), -0.3);
-    return std::max(0.04 * roughness, per_noise * std::min(residual, roughness)) * gain;
+    const double unexplained = residual < roughness ? residual / roughness : 1;
+    const double multiple = (is_3d ? 0.5 : 0.62) * std::pow(std::max(0.02, edges), -0.28) * std::pow(unexplained, 1.25);
+    return std::max(0.04, multiple) * roughness * gain;
   }
+
+  /// Enough to hold back noise and the ringing beside thin walls, but not matter that the data shows.
+  double on_negative_values() const { return 2 * roughness * gain; }
+
+  static constexpr Index last_due = 45;
 
   double roughness = 0;  ///< Of the data.
   double gain = 0;       ///< By which back-projection brings noise to one voxel.
