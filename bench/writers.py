@@ -27,7 +27,8 @@ WRITERS: dict[str, tuple[str, dict[str, str], float]] = {
 
 def contest(name: str, scan: Path) -> Contest:
     ending, settings, tolerance = WRITERS[name]
-    output, reconstruct = f"{scan}/scratch/v{ending}", partial(vx.reconstruct, scan / "counts.npy", **SETTINGS)
+    output = f"{scan}/scratch/v{ending}"
+    reconstruct = partial(vx.reconstruct, scan / "counts.npy", precision="float32", **SETTINGS)
 
     def time(write: Callable[[], object]) -> Run:
         return Run(median_ms(write, partial(empty, scan / "scratch"), BRIEF), plain_files.middle_slice(Path(output)))
