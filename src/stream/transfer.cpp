@@ -5,6 +5,9 @@
 namespace voxray {
 namespace {
 
+/// Up to this size, one plain copy is as quick as the planner's pinned buffers, and needs no threads.
+constexpr Index largest_piece = Index{256} << 20;
+
 /// As a batch of 2-D scans lies, when it is taken as the rows of one scan.
 bool lies_by_row(ConstArrayView array) {
   const auto [images, rows, columns] = array.shape;
@@ -26,13 +29,13 @@ Array allocate_like(Queue& queue, ConstArrayView array, DType dtype) {
 void transfer(Queue& queue, ArrayView to, ConstArrayView from, DType dtype, const Execution& execution) {
   const Place here = queue.device().place();
   if (to.place == here && from.place == here) return convert(queue, to, from);
-  const bool small = count(to.shape) * size_of(dtype) <= small_transfer;
-  if (small && !here.is_host() && is_one_piece(to, from)) {
+  const Index bytes = count(to.shape) * size_of(dtype);
+  if (bytes <= largest_piece && !here.is_host() && is_one_piece(to, from)) {
     to.shape = from.shape = {1, 1, count(to.shape)};
     return queue.copy(to, from);
   }
   queue.finish();
-  if (small || to.place == from.place) return copy_array(to, from);
+  if (bytes <= small_transfer || to.place == from.place) return copy_array(to, from);
   Execution waiting = execution;
   waiting.stream.reset();
   waiting.monitor.progress = {};
