@@ -130,7 +130,7 @@ std::unique_ptr<Backprojection> joseph_adjoint_bricks(CudaQueue& queue, const Sc
                                                       Index scratch_bytes) {
   if (!steps_level(scene)) return nullptr;
   return brick_plan<Upright<Twins, 32, 2>, Upright<float, 64, 2>, Upright<Twins, 16, 2>, Upright<float, 32, 2>,
-                    Upright<float, 16, 3>, Upright<float, 4, 3>, Upright<float, 1, 4>>(
+                    Upright<Twins, 8, 2>, Upright<float, 16, 3>, Upright<float, 4, 3>, Upright<float, 1, 4>>(
       queue, scene, views, scratch_bytes, is_mirrored(scene));
 }
 
