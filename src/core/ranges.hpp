@@ -32,6 +32,11 @@ inline std::vector<Range> equal_parts(Index n, Index most) {
   return parts;
 }
 
+/// The size of the fewest parts of at most `most` that make up `n`: about equal, and a multiple of `step` if that fits.
+inline Index even_size(Index n, Index most, Index step) {
+  return std::min(most, round_up(ceil_div(n, ceil_div(n, most)), step));
+}
+
 /// The least range that covers both.
 inline Range hull(Range a, Range b) {
   return a.empty() ? b : b.empty() ? a : Range{std::min(a.begin, b.begin), std::max(a.end, b.end)};

@@ -348,7 +348,8 @@ class StackedBackprojection final : public Backprojection {
                         unsigned(ceil_div(slices, depth))};
     auto* packed = static_cast<uint4*>(packed_.data);
     auto* peaks = peaks_.as<unsigned>();
-    for (const Range batch : equal_parts(views.size(), batch_)) {
+    // A turn that is only partly filled takes as long as any.
+    for (const Range batch : split({0, views.size()}, even_size(views.size(), batch_, staged_))) {
       SliceSamples samples = samples_;
       samples.views = projections.part(0, batch);
       samples.table = static_cast<const StackedView*>(table_.data) + views.begin + batch.begin;

@@ -111,7 +111,7 @@ void Kernels::in_runs(Queue& on, Range views, Index most, Watch& watch, const st
   const bool own = &on == queue_.get();
   if (!own) on.wait(*queue_->record());
   // Kernels take views eight at a time.
-  const Index size = std::min(most, round_up(ceil_div(views.size(), ceil_div(views.size(), most)), 8));
+  const Index size = even_size(views.size(), most, 8);
   std::shared_ptr<Event> earlier;
   for (const Range some : split(views, size)) {
     run(some);
