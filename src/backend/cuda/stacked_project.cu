@@ -107,13 +107,15 @@ __device__ void add_plane(float (&sum)[teeth][8], unsigned address, Fixed at, un
   }
 }
 
+/// A plane is little work between two barriers, so a turn takes several where they have room.
+template <int Planes>
 __global__ void __launch_bounds__(threads, 2)
     comb_kernel(const __grid_constant__ CombJob job, const __grid_constant__ Boxes boxes) {
   __shared__ uint4 patch_memory[most_comb_planes + 1];
   auto* patches = reinterpret_cast<Patch*>(patch_memory);
   const int3 block = job.tiling.tile(blockIdx.x);
   const Range group = job.groups[block.x];
-  const Stager<threads> stager(job.staging, boxes);
+  const Stager<threads, Planes> stager(job.staging, boxes);
   bool any = false;
   for (int plane = threadIdx.x; plane < job.planes; plane += threads) {
     const Interval cover = cover_of(job.combs, group, block.y * columns, job.first_plane + plane);
@@ -121,6 +123,7 @@ __global__ void __launch_bounds__(threads, 2)
                                        {block.z * depth, block.z * depth + depth - 1}, job.staging.room, 0);
     any = any || patches[plane].lines > 0;
   }
+  if (threadIdx.x == 0) patches[job.planes] = {};
   if (__syncthreads_or(any) == 0) return;
 
   const bool active = opaque(unsigned{threadIdx.x / 32 < group.size()}) != 0;
@@ -131,12 +134,20 @@ __global__ void __launch_bounds__(threads, 2)
   Fixed at(comb.at(first_ray, job.first_plane));
   const unsigned table = address_of(patches), mine = opaque(4U * first_slice);
   float sum[teeth][8] = {};
-  stager.advance(-1, job.planes, patches[0]);
-  for (int plane = 0; plane < job.planes; ++plane, at.bits += slope.bits) {
-    const auto patch = read_shared<Patch>(table + plane * sizeof(Patch));
-    stager.advance(plane, job.planes, patches[plane + 1]);
-    if (active && patch.lines > 0)
-      add_plane(sum, stager.room(plane) + (at.whole() - patch.first_line) * line_bytes + mine, at, extra);
+  const int turns = (job.planes + Planes - 1) / Planes;
+  stager.advance(-1, turns, patches);
+  for (int turn = 0; turn < turns; ++turn) {
+    int2 lines[Planes];  // The first, and how many.
+#pragma unroll
+    for (int i = 0; i < Planes; ++i) {
+      const auto patch = read_shared<Patch>(table + (Planes * turn + i) * sizeof(Patch));
+      lines[i] = {patch.first_line, patch.lines};
+    }
+    stager.advance(turn, turns, patches + Planes * (turn + 1));
+#pragma unroll
+    for (int i = 0; i < Planes; ++i, at.bits += slope.bits)
+      if (active && lines[i].y > 0)
+        add_plane(sum, stager.room(Planes * turn + i) + (at.whole() - lines[i].x) * line_bytes + mine, at, extra);
   }
 
   if (!active) return;
@@ -167,15 +178,14 @@ class StackedProjection final : public Projection {
         scratch_(queue.allocate_bytes(scratch_bytes)),
         scratch_bytes_(scratch_bytes) {
     const Card& card = queue.card();
-    const auto lines_for = [&](int blocks) {
+    const auto lines_for = [&](int blocks, int planes) {
       const Index bytes = shared_memory_each(card, blocks) - (most_comb_planes + 32) * Index{sizeof(Patch)};
-      return static_cast<int>(std::min<Index>(bytes / (2 * line_bytes), UINT8_MAX) / box_lines * box_lines);
+      return static_cast<int>(std::min<Index>(bytes / (2 * planes * line_bytes), UINT8_MAX) / box_lines * box_lines);
     };
-    constexpr int for_one_view = 2 * columns + box_lines;
-    const int lines = lines_for(lines_for(2) < for_one_view ? 1 : 2);
+    lines_alone_ = lines_for(lines_for(2, 1) < lines_for_one_view ? 1 : 2, 1);
+    lines_paired_ = lines_for(2, 2);
     staging_ = {.room = open_room(line_bytes / chunk_bytes, 1, card), .copies = card.limits.copies};
     staging_.room.widths = 1;
-    staging_.room.chunks = lines * staging_.room.narrowest;
   }
 
   void run(Queue& any, ConstArrayView volume, Range views, ArrayView projections, Write write) override {
@@ -192,14 +202,14 @@ class StackedProjection final : public Projection {
   }
 
  private:
-  /// Sorts the views, and gives a block as many as have their patches in one room. The kernel relies on that:
-  /// the width of their cover is convex in the ray and in the plane, so the corners bound it.
-  void group(CudaQueue& queue, Range views) {
-    std::vector<Comb> combs(all_.begin() + views.begin, all_.begin() + views.end);
-    std::ranges::stable_sort(combs, {}, [](const Comb& c) { return std::tuple(c.axis, c.reversed, c.first.slope); });
+  static constexpr int lines_for_one_view = 2 * columns + box_lines;
+
+  /// Gives a block as many views as have their patches in a room of `lines`. The kernel relies on that: the width of
+  /// their cover is convex in the ray and in the plane, so the corners bound it.
+  std::vector<Range> groups_for(const std::vector<Comb>& combs, int lines) const {
     const auto fits = [&](Range some) {
-      const int axis = combs[some.begin].axis, lines = staging_.room.chunks / staging_.room.narrowest;
-      if (some.end > views.size() || 32 * some.size() > threads || combs[some.end - 1].axis != axis) return false;
+      const int axis = combs[some.begin].axis;
+      if (some.end > std::ssize(combs) || 32 * some.size() > threads || combs[some.end - 1].axis != axis) return false;
       for (const Index ray : {Index{0}, columns_})
         for (const Index plane : {Index{0}, volume_[2 - axis]})
           if (const Interval cover = cover_of(combs.data(), some, ray, plane); cover.high - cover.low + 3 > lines)
@@ -207,12 +217,23 @@ class StackedProjection final : public Projection {
       return true;
     };
     std::vector<Range> groups;
-    of_axis_ = {};
-    for (Range some{0, 1}; some.begin < views.size(); some = {some.end, some.end + 1}) {
+    for (Range some{0, 1}; some.begin < std::ssize(combs); some = {some.end, some.end + 1}) {
       while (fits({some.begin, some.end + 1})) ++some.end;
       groups.push_back(some);
-      ++of_axis_.at(combs[some.begin].axis);
     }
+    return groups;
+  }
+
+  /// Sorts the views into blocks. Planes go in pairs unless the smaller rooms would leave many warps idle.
+  void group(CudaQueue& queue, Range views) {
+    std::vector<Comb> combs(all_.begin() + views.begin, all_.begin() + views.end);
+    std::ranges::stable_sort(combs, {}, [](const Comb& c) { return std::tuple(c.axis, c.reversed, c.first.slope); });
+    std::vector<Range> groups = groups_for(combs, lines_alone_), tighter = groups_for(combs, lines_paired_);
+    paired_ = lines_paired_ >= lines_for_one_view && 10 * tighter.size() <= 11 * groups.size();
+    if (paired_) groups = std::move(tighter);
+    staging_.room.chunks = (paired_ ? lines_paired_ : lines_alone_) * staging_.room.narrowest;
+    of_axis_ = {};
+    for (const Range some : groups) ++of_axis_.at(combs[some.begin].axis);
     send(queue, combs_, combs);
     send(queue, groups_, groups);
     grouped_ = views;
@@ -238,7 +259,8 @@ class StackedProjection final : public Projection {
       pack<float>(queue, axis == 0 ? crosswise(planes, part.size()) : planes, some.shape[1], PackSlices{some});
       job.first_plane = static_cast<int>(part.begin);
       job.planes = static_cast<int>(part.size());
-      launch(queue, comb_kernel, {job.tiling.count(), threads, job.staging.shared_bytes()}, job, boxes);
+      launch(queue, paired_ ? comb_kernel<2> : comb_kernel<1>,
+             {job.tiling.count(), threads, (paired_ ? 2 : 1) * job.staging.shared_bytes()}, job, boxes);
     }
   }
 
@@ -248,6 +270,8 @@ class StackedProjection final : public Projection {
   Array combs_, groups_, scratch_;
   Index scratch_bytes_;
   Staging staging_;
+  int lines_alone_ = 0, lines_paired_ = 0;  // In a room, with one plane to a turn and with two.
+  bool paired_ = false;
   Range grouped_;
   std::array<unsigned, 2> of_axis_{};  // How many groups have each.
 };

@@ -66,33 +66,38 @@ struct Fit {
   }
 };
 
-/// Every thread of a block of `Threads` makes one, and calls `advance` for each image from -1 on.
-template <int Threads>
+/// Every thread of a block of `Threads` makes one, and calls `advance` for each turn from -1 on. A turn is `Images`
+/// images, which takes as many times `Staging::shared_bytes`.
+template <int Threads, int Images = 1>
 class Stager {
  public:
   /// The block must meet at a barrier before the first `advance`.
   __device__ Stager(const Staging& staging, const Boxes& boxes)
       : staging_(staging), boxes_(boxes), bulk_(is_bulk()), rooms_(dynamic_shared_memory()) {}
 
-  __device__ unsigned room(int image) const { return rooms_ + (image & 1) * staging_.room.chunks * chunk_bytes; }
+  __device__ unsigned room(unsigned image) const {
+    return rooms_ + image % (2 * Images) * staging_.room.chunks * chunk_bytes;
+  }
 
-  /// Returns when the block is done with the image before, and this one is in its room. `next` is the patch of the
-  /// image after, if that is below `count`.
-  __device__ void advance(int image, int count, const Patch& next) const {
+  /// Returns when the block is done with the turn before, and this one's images are in their rooms. `next` has the
+  /// patches of the turn after, if that is below `turns`.
+  __device__ void advance(int turn, int turns, const Patch* next) const {
     if (is_bulk()) {
       __syncthreads();
-      if (threadIdx.x % 32 == 0 && threadIdx.x < 32 * starters && image + 1 < count)
-        start_boxes(image + 1, next, threadIdx.x / 32);
-      if (image >= 0) bulk_.await(image);
+      if (threadIdx.x % 32 == 0 && threadIdx.x < 32 * Images * starters && turn + 1 < turns)
+        start_boxes(turn + 1, next, threadIdx.x / 32);
+      if (turn >= 0) bulk_.await(turn);
     } else {
       await_chunks();
-      if (image + 1 < count) start_chunks(image + 1, next);
+      for (int i = 0; i < Images && turn + 1 < turns; ++i) start_chunks(Images * (turn + 1) + i, next[i]);
     }
   }
 
  private:
-  /// Starting a bulk copy holds a warp up, and the block with it. So a warp of each scheduler takes a share.
+  /// Starting a bulk copy holds a warp up, and the block with it. So a warp of each scheduler takes a share of an
+  /// image.
   static constexpr unsigned starters = 4;
+  static_assert(32 * Images * starters <= Threads);
 
   __device__ bool is_bulk() const {
 #if __CUDA_ARCH__ >= 900
@@ -102,11 +107,17 @@ class Stager {
 #endif
   }
 
-  __device__ void start_boxes(int image, const Patch patch, int share) const {
-    if (share == 0) bulk_.expect(image, patch.total() * chunk_bytes);
+  __device__ void start_boxes(int turn, const Patch* patches, unsigned warp) const {
+    const int own = Images == 1 ? 0 : warp / starters, image = Images * turn + own;
+    const Patch patch = patches[own];
+    if (warp == 0) {
+      int chunks = patch.total();
+      for (int i = 1; i < Images; ++i) chunks += patches[i].total();
+      bulk_.expect(turn, chunks * chunk_bytes);
+    }
 #pragma unroll 1
-    for (int line = share * box_lines; line < patch.lines; line += starters * box_lines)
-      bulk_.copy(image, room(image) + line * patch.chunks * chunk_bytes, boxes_.of_width[patch.width],
+    for (int line = (warp - own * starters) * box_lines; line < patch.lines; line += starters * box_lines)
+      bulk_.copy(turn, room(image) + line * patch.chunks * chunk_bytes, boxes_.of_width[patch.width],
                  {patch.first_chunk, patch.first_line + line, image});
   }
 

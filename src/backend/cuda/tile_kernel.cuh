@@ -175,6 +175,8 @@ struct UprightRays {
   using Value = V;
   static constexpr int rows = Z, blocks = Blocks, rows_on = most_rows_on;
   static constexpr double instructions = copies_in<V> == 2 ? 18 : 11;  ///< For each value.
+  /// The fan must stay in memory, or the inner loop would lack the registers to have several loads under way.
+  static constexpr bool crowded = copies_in<V> == 2;
 
   /// Finds the rays with the job's axis, from `row` on. Gives the one that the fan counts from, if there is any.
   __device__ bool choose(const TileJob& job, const Pose& pose, int row, int column, Ray& ray) {
@@ -200,7 +202,8 @@ template <int Z, int Blocks>
 struct GeneralRays {
   using Value = float;
   static constexpr int rows = Z, blocks = Blocks, rows_on = 1;
-  static constexpr double instructions = 24;
+  static constexpr double instructions = 22;
+  static constexpr bool crowded = true;
   static_assert(Z <= 32);
 
   unsigned chosen = 0;
@@ -226,11 +229,12 @@ struct GeneralRays {
 
   __device__ void add(float (&sum)[Z], unsigned base, const RowOffsets& offsets, int /*run*/, float across, float down,
                       float across_step, float down_step) const {
+    base = opaque(base);
 #pragma unroll
     for (int i = 0; i < Z; ++i) {
       const Split x = split_down(fmaf(across_step, g[i], across)), y = split_down(fmaf(down_step, g[i], down));
       const PlaneColumn<float> column{base + 4 * x.whole, offsets.bytes[1], offsets, x.rest};
-      const unsigned address = column.base + y.whole * column.row_bytes;
+      const unsigned address = opaque(column.base + y.whole * column.row_bytes);
       const float upper = column.at(address, 0);
       sum[i] += fmaf(y.rest, column.at(address, 1) - upper, upper);
     }
@@ -255,19 +259,22 @@ __device__ void walk_planes(typename Rays::Value (&sum)[Rays::rows], const TileJ
                             const Stager<tile_threads>& stager, const Rays& rays, const Fan& fan, Extent ahead,
                             const Patch* patches) {
   const unsigned table = address_of(patches);
-  stager.advance(-1, job.plane_count, patches[0]);
+  using Kept = std::conditional_t<Rays::crowded, const volatile Line<double>, const Line<double>>;
+  Kept lines[] = {fan.across, fan.down, fan.across_step, fan.down_step};
+  const auto line = [&](int i) { return Line<double>{lines[i].at, lines[i].slope}; };
+  stager.advance(-1, job.plane_count, patches);
   for (int first = 0; first < job.plane_count; first += stretch) {
     const double middle = job.first_plane + first + stretch / 2.0;
-    const Local across(fan.across, middle), down(fan.down, middle);
+    const Local across(line(0), middle), down(line(1), middle);
     const auto about_middle = [&](const Line<double>& line) {
       return Line<float>{float(line(middle)), opaque(float(line.slope))};
     };
-    const Line<float> across_step = about_middle(fan.across_step), down_step = about_middle(fan.down_step);
+    const Line<float> across_step = about_middle(line(2)), down_step = about_middle(line(3));
     const unsigned row = down.origin - job.magic_bits, column = sizeof(sum[0]) * (across.origin - job.magic_bits);
     float offset = -stretch / 2.F;
     for (int plane = first; plane < min(first + stretch, job.plane_count); ++plane, offset += 1) {
       const auto patch = read_shared<Patch>(table + plane * sizeof(Patch));
-      stager.advance(plane, job.plane_count, patches[plane + 1]);
+      stager.advance(plane, job.plane_count, patches + plane + 1);
       const RowOffsets offsets(patch.chunks * chunk_bytes, Rays::rows_on);
       const unsigned row_bytes = offsets.bytes[1];
       if (row_bytes == 0 || plane < ahead.first || plane > ahead.last) continue;
