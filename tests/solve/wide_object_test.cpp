@@ -70,6 +70,12 @@ TEST_P(WideObject, MayOverfillTheDetectorFromOffTheAxis) {
       EXPECT_LT(error(a, aside, {.method = method}), 0.15) << static_cast<int>(method);
 }
 
+TEST_P(WideObject, IsFoundThoughDenseMatterLiesAtTheGridsSide) {
+  const Phantom lumpy{{{}, {30, 27, 1e4}, 0.02}, {{14, 0, 0}, {3, 9, 1e4}, 0.03}};
+  const Projector a(Geometry::parallel(scan(61, {1, 30}, 1)), slice);
+  EXPECT_LT(error(a, lumpy, {}), error(a, lumpy, {.extend = Extend::never}) / 5);
+}
+
 TEST_P(WideObject, AZoomIsRightWithFewFineVoxels) {
   const Geometry fan = Geometry::cone(scan(60, {1, 48}));
   for (const Projector& a :

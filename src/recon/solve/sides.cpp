@@ -23,7 +23,7 @@ constexpr double slack = 1.08;
 /// In fields of view, the width of an object that overfills the detector.
 constexpr double least_overfill = 1.15, most_overfill = 3;
 /// Next to the usual layer, the level of a side where matter piles up, and of one that is a wall.
-constexpr double piled_up = 1.25, least_wall = 1.45;
+constexpr double piled_up = 1.15, least_wall = 1.45;
 
 /// A block of pixels whose middle ray passes the grid at the height of its slices. Lengths are in mm.
 struct Cell {
@@ -168,8 +168,9 @@ bool needs_room(const Task& task, Index row, Index sides, const Execution& execu
   if (pile <= piled_up) return false;
   const Margins margins{.sides = ceil_div(sides, bin), .all_rays = true};
   const RoughSolution wider = solve_roughly(few, margins, execution);
-  return brightest_side(margins.within(wider.volume)) < std::min(0.8 * pile, least_wall) &&
-         alone.misfit > 1.2 * wider.misfit;
+  const double left = brightest_side(margins.within(wider.volume)), gain = alone.misfit / wider.misfit;
+  // An inclusion may keep a side as bright as a wall does, but a wall fits the data without margins.
+  return (left < std::min(0.8 * pile, least_wall) && gain > 1.2) || (alone.misfit > 1e-3 && gain > 10);
 }
 
 }  // namespace
