@@ -136,18 +136,29 @@ __global__ void __launch_bounds__(threads, 2)
   float sum[teeth][8] = {};
   const int turns = (job.planes + Planes - 1) / Planes;
   stager.advance(-1, turns, patches);
-  for (int turn = 0; turn < turns; ++turn) {
-    int2 lines[Planes];  // The first, and how many.
+  for (int turn = 0; turn < turns; ++turn, at.bits += Planes * slope.bits) {
+    int first_lines[Planes];
+    unsigned staged = 0;  // A bit for each plane.
 #pragma unroll
     for (int i = 0; i < Planes; ++i) {
       const auto patch = read_shared<Patch>(table + (Planes * turn + i) * sizeof(Patch));
-      lines[i] = {patch.first_line, patch.lines};
+      first_lines[i] = patch.first_line;
+      staged |= unsigned{active && patch.lines > 0} << i;
     }
     stager.advance(turn, turns, patches + Planes * (turn + 1));
+    const auto add_planes = [&](unsigned chosen) {
+      Fixed now = at;
 #pragma unroll
-    for (int i = 0; i < Planes; ++i, at.bits += slope.bits)
-      if (active && lines[i].y > 0)
-        add_plane(sum, stager.room(Planes * turn + i) + (at.whole() - lines[i].x) * line_bytes + mine, at, extra);
+      for (int i = 0; i < Planes; ++i, now.bits += slope.bits)
+        if ((chosen >> i & 1U) != 0)
+          add_plane(sum, stager.room(Planes * turn + i) + (now.whole() - first_lines[i]) * line_bytes + mine, now,
+                    extra);
+    };
+    // With no branch between them, a plane's loads start while the one before is summed.
+    if (constexpr unsigned all = (1 << Planes) - 1; staged == all)
+      add_planes(all);
+    else if (Planes > 1)
+      add_planes(staged);
   }
 
   if (!active) return;
