@@ -127,6 +127,7 @@ SolveReport solve(const Projector& projector, ConstArrayView line_integrals, Arr
   if (!std::isfinite(space.moments(problem.x).sum)) fail_to_converge(options.method, std::ssize(report.residuals), NAN);
   solver->describe(report);
   report.tv_weight /= problem.share;
+  report.negative_weight /= problem.share;
   read(volume);
   watch.finish();
   return report;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "recon/solve/method_base.hpp"
 #include "recon/solve/weight_rule.hpp"
@@ -80,7 +81,8 @@ class TotalVariation final : public MethodBase<T> {
     const double absolute = variation.second_sum;
     if (!(absolute > 0)) return;
     level_ = values.second_sum / absolute;
-    if (WeightRule::shows_negative_matter((1 - values.sum / absolute) / 2, done_)) negative_weight_ = 0;
+    const double before = std::exchange(negative_part_, (1 - values.sum / absolute) / 2);
+    if (WeightRule::shows_negative_matter(negative_part_, before, done_)) negative_weight_ = 0;
     if (is_weight_given_) return;
     const Tally left = this->queue.reduce(dual_.shape, MisfitInShadow<T>{this->fit(this->space.all_views())});
     if (left.second_sum > 0)
@@ -109,7 +111,8 @@ class TotalVariation final : public MethodBase<T> {
   WeightRule rule_;
   bool is_weight_given_;
   double weight_ = 0, negative_weight_ = 0, mean_curvature_ = 0;
-  double level_ = 0;  ///< The typical size of a value in the object, once it is known.
+  double negative_part_ = 0;  ///< Of the volume's absolute sum.
+  double level_ = 0;          ///< The typical size of a value in the object, once it is known.
   Index done_ = 0;
 };
 

@@ -14,12 +14,13 @@ namespace voxray {
 /// from thin features, so the weight also falls as the volume has more edges. Then it holds still.
 struct WeightRule {
   static bool is_due(Index iterations_done) {
-    return iterations_done > 0 && iterations_done <= last_due && iterations_done % 5 == 0;
+    return iterations_done > 0 && iterations_done < 50 && iterations_done % 5 == 0;
   }
 
-  /// `negative` is the negative voxels' part of the volume's absolute sum. Early iterates overshoot by up to a tenth.
-  static bool shows_negative_matter(double negative, Index iterations_done) {
-    return negative > (iterations_done < last_due ? 0.15 : 0.02);
+  /// `negative` is the negative voxels' part of the volume's absolute sum, and `before` what it was when last due.
+  /// Early iterates overshoot by up to an eighth, but that dies away.
+  static bool shows_negative_matter(double negative, double before, Index iterations_done) {
+    return negative > 0.15 || (iterations_done >= 30 && negative > std::max(0.02, 0.98 * before));
   }
 
   double first() const { return 0.9 * roughness * gain; }
@@ -33,8 +34,6 @@ struct WeightRule {
 
   /// Enough to hold back noise and the ringing beside thin walls, but not matter that the data shows.
   double on_negative_values() const { return 2 * roughness * gain; }
-
-  static constexpr Index last_due = 45;
 
   double roughness = 0;  ///< Of the data.
   double gain = 0;       ///< By which back-projection brings noise to one voxel.
