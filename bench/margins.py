@@ -119,7 +119,7 @@ def main(cases: int) -> None:
     found = defaultdict(list)
     for seed in range(cases):
         for make in (laminography, wide):
-            rng = np.random.default_rng([seed, 8])
+            rng = np.random.default_rng([seed, 9])
             case, noise, method = make(rng), rng.choice([0, 0.005, 0.02, 0.05]), METHODS[seed % len(METHODS)]
             data = (case.data + rng.normal(0, noise * case.data.max(), case.data.shape)).astype(np.float32)
             each = errors(case, data, method)

@@ -19,7 +19,7 @@ constexpr std::array side_limits{0.0, 0.5, 1.5};
 /// A misfit this small tells more of the voxels' coarseness than of the sample.
 constexpr double least_misfit = 1e-4;
 /// In slices, the error that interpolation makes in the length of a ray through a plate.
-constexpr double face_ripple = 0.1;
+constexpr double face_ripple = 0.07;
 /// Margins must pay for themselves: twice the slices, or the next side limit, by so many times less misfit.
 constexpr double price_of_slices = 1.03, price_of_sides = 1.03;
 
@@ -118,12 +118,9 @@ Search::Trial Search::trial(Extent extent, const Shape& bins) {
   // More voxels fit more of the noise, and pass it on to the other views. In the sum, that nearly cancels.
   const double misfit =
       misfit_of(volume, from(views / 2), margins, execution_) + misfit_of(volume, fitted, margins, execution_) / 2;
-  // Flat faces would gain from more slices only because their ripple is fainter. In a single slice, the full allowance
-  // for that would hide a ball.
-  const auto ripple = [&](Index slices) {
-    return std::pow(face_ripple / static_cast<double>(std::max<Index>(slices, extent.width > 0 ? 1 : 2)), 2);
-  };
-  const double handicap = ripple(grid.shape()[0]) - ripple(volume.shape[0]);
+  // A plain plate would gain from more slices only because their ripple is fainter.
+  const auto ripple = [](Index slices) { return std::pow(face_ripple / static_cast<double>(slices), 2); };
+  const double handicap = extent.width > 0 ? ripple(grid.shape()[0]) - ripple(volume.shape[0]) : 0;
   const double price = std::pow(price_of_slices, std::log2(slices_of(extent))) * std::pow(price_of_sides, extent.width);
   return trials_[{extent, bins}] = {price * (misfit + least_misfit + handicap), brightest_side(volume) > 0.8};
 }
