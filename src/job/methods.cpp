@@ -32,7 +32,7 @@ SolveOptions solve_options(const Choices& choices) {
           .subsets = choices.integer("subsets"),
           .relaxation = *choices.number("relaxation"),
           .tv_weight = choices.number("tv_weight"),
-          .lower = choices.has("bounds") ? std::optional(bounds.low.value_or(-HUGE_VAL)) : std::nullopt,
+          .lower = choices.is("bounds", ":") ? -HUGE_VAL : bounds.low,
           .upper = bounds.high,
           .tolerance = *choices.number("tolerance"),
           .start = choices.is("start", "fbp") ? Start::fbp : Start::flat,
@@ -53,8 +53,7 @@ void report_solution(const SolveReport& report, Choices& choices, Facts& facts) 
   if (Choices shown = choices; choices.is("method", "tv")) {
     settle(shown, "tv_weight", report.tv_weight);
     facts.set("negative_weight", report.negative_weight);
-    if (!choices.has("bounds"))
-      facts.line("negative values", report.negative_weight > 0 ? "held back" : "left free", "chosen by the solver");
+    facts.line("negative values", report.negative_weight > 0 ? "penalised" : "not penalised");
   }
   facts.line("residual", fmt::format("{:.4g} after {} iterations", report.residuals.back(), report.residuals.size()));
 }

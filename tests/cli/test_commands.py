@@ -179,7 +179,7 @@ def test_solvers(voxray, scan, tmp_path, method, device):
     assert np.load(tmp_path / "v.npy")[middle].mean() == pytest.approx(want, rel=0.05)
 
 
-def test_tv_holds_negative_values_back_unless_bounds_are_given(voxray, scan):
+def test_tv_holds_negative_values_back_unless_told_not_to(voxray, scan):
     words = ["reconstruct", scan, "-o", "v.npy", "--overwrite", "--method", "tv", "--iterations", 8, *GRID]
     assert voxray.json(*words)["negative_weight"] > 0
     assert voxray.json(*words, "--bounds", ":")["negative_weight"] == 0

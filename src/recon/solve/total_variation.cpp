@@ -51,11 +51,12 @@ class TotalVariation final : public MethodBase<T> {
     const RelaxResidual<T> relax{this->fit(all), dual_, static_cast<T>(data_step / (1 + data_step))};
     const double misfit = this->queue.reduce(dual_.shape, relax).sum;
     if (WeightRule::is_due(done_)) adapt();
-    ++done_;
     // Of the inverse of a voxel's step. A field that has far to go would swing about with small steps.
     const double field_share = data_balance * data_step * mean_curvature_ +
                                (level_ > 0 ? std::min(mean_curvature_, weight_balance * weight_ / level_) : 0);
-    ascend_field(field_share / (4 * dot(per_, per_)));
+    // The field costs most of the passes over memory, and converges as fast if it moves on every other iteration. That
+    // is stable up to the whole of this step.
+    if (done_++ % 2 == 0) ascend_field(0.9 * field_share / (4 * dot(per_, per_)));
     this->space.backproject(dual_, all, ahead_);
     this->queue.map(ahead_.shape, DescendVolume<T>{field(), gradient().per, this->x, ahead_, curvature_, this->mask(),
                                                    static_cast<T>(data_step), static_cast<T>(field_share),
@@ -103,7 +104,7 @@ class TotalVariation final : public MethodBase<T> {
   /// The part of the penalty that is the plain sum of the differences. It keeps pores and cracks sharp.
   static constexpr double along_axes = 0.2;
   // These change only how fast the method converges.
-  static constexpr double shrinking = 0.4, least_data_step = 0.02, data_balance = 0.25, weight_balance = 20;
+  static constexpr double shrinking = 0.4, least_data_step = 0.02, data_balance = 0.25, weight_balance = 14;
 
   Array ahead_, curvature_, dual_;
   std::array<Array, 3> parts_;
