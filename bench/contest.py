@@ -20,6 +20,7 @@ class Peer(NamedTuple):
     name: str
     run: Callable[[], Run]
     tolerance: float = TOLERANCE
+    available: bool = True
 
 
 class Contest(NamedTuple):
@@ -38,6 +39,8 @@ def _hold(title: str, contest: Contest, alone: bool) -> bool:
     ours, accurate = contest.ours(), True
     finished = []
     for peer in () if alone else contest.peers:
+        if not peer.available:
+            continue
         try:
             theirs = peer.run()
         except ImportError as missing:

@@ -1,8 +1,7 @@
 """The rows that correct a scan: from counts in a .npy file to line integrals in host memory."""
 
 from collections.abc import Callable
-from functools import partial
-from pathlib import Path
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,13 @@ from contest import ALIKE, Contest, Peer
 from loading import Opener, in_voxray, logarithm, on_cpu, on_gpu
 from plain_files import binned, line_integrals
 from readers import mapped_npy
-from scan import WHITE_LEVEL, WORK
+from rows import Workload
+from scan import WHITE_LEVEL, Scan
 from timing import TOLERANCE
 
 DARK_LEVEL = 100
 
-Way = Callable[[Opener], Peer]
+Way = Callable[[Workload, Opener], Peer]
 
 
 def _numpy(correct: Callable[..., Any], tolerance: float = TOLERANCE) -> Way:
@@ -32,17 +32,20 @@ def _toolkit(name: str, correct: Callable[[Any], Any]) -> Way:
     return partial(on_gpu, name, correct=correct, tolerance=ALIKE)
 
 
-def _references(level: int) -> Any:
-    return np.full((20, *WORK.detector), level, np.uint16)
+def store_references(scan: Scan) -> None:
+    for name, level in (("flats.npy", WHITE_LEVEL), ("darks.npy", DARK_LEVEL)):
+        np.save(scan.folder / name, np.full((20, *scan.work.detector), level, np.uint16))
 
 
-def store_references(scan: Path) -> None:
-    np.save(scan / "flats.npy", _references(WHITE_LEVEL))
-    np.save(scan / "darks.npy", _references(DARK_LEVEL))
+@cache
+def _dark_and_open_beam(shape: tuple[int, ...]) -> tuple[Any, Any]:
+    """The peers are given the means of the references."""
+    return np.full(shape, DARK_LEVEL, np.float32), np.full(shape, WHITE_LEVEL - DARK_LEVEL, np.float32)
 
 
-DARK = _references(DARK_LEVEL).mean(0, np.float32)
-OPEN_BEAM = _references(WHITE_LEVEL).mean(0, np.float32) - DARK
+def _flat_fielded_view(counts: Any, out: Any = None) -> Any:
+    dark, open_beam = _dark_and_open_beam(counts.shape)
+    return np.log(open_beam / (counts - dark), out=out)
 
 
 def _hardened(plain: Any) -> Any:
@@ -66,8 +69,8 @@ CORRECTIONS: dict[str, tuple[dict[str, Any], list[Way]]] = {
     "flats and darks": (
         {"white_level": None, "flats": "flats.npy", "darks": "darks.npy"},
         [
-            _numpy(lambda counts, out=None: np.log(OPEN_BEAM / (counts - DARK), out=out)),
-            _torch(partial(gpu.flats_and_darks, dark=DARK, open_beam=OPEN_BEAM)),
+            _numpy(_flat_fielded_view),
+            _torch(lambda counts: gpu.flats_and_darks(counts, *_dark_and_open_beam(counts.shape[1:]))),
         ],
     ),
     "air region": (
@@ -104,7 +107,7 @@ CORRECTIONS: dict[str, tuple[dict[str, Any], list[Way]]] = {
 }
 
 
-def contest(name: str, scan: Path) -> Contest:
+def contest(name: str, scan: Scan) -> Contest:
     settings, ways = CORRECTIONS[name]
-    file = scan / "counts.npy"
-    return Contest(partial(in_voxray, file, settings), [way(partial(mapped_npy, file)) for way in ways])
+    peers = [way(scan.work, partial(mapped_npy, scan.counts)) for way in ways]
+    return Contest(partial(in_voxray, scan.work, scan.counts, settings), peers)

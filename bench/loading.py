@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,11 @@ import torch
 import voxray as vx
 from contest import Peer, Run
 from plain_files import each, line_integrals
-from scan import SETTINGS, WHITE_LEVEL, WORK
+from rows import Workload
+from scan import WHITE_LEVEL, settings_of
 from timing import BRIEF, TOLERANCE, median_ms
 
+SMALL = 1 << 25  # Pixels in a scan, below which a plain loop may be faster than threads.
 BLOCK = 8  # Views in a copy to or from the GPU.
 
 # Opens a scan, and gives what takes a view from it by its index.
@@ -26,24 +29,29 @@ def _time(load: Callable[[], Any], patience: float = math.inf) -> Run:
     return Run(median_ms(lambda: last.append(load()[-1].copy()), patience=patience, enough=0.4), last[-1])
 
 
-def in_voxray(path: Path, settings: dict[str, Any]) -> Run:
-    return _time(lambda: vx.load(path, **SETTINGS | settings).line_integrals)
+def in_voxray(work: Workload, path: Path, settings: dict[str, Any]) -> Run:
+    return _time(lambda: vx.load(path, **settings_of(work) | settings).line_integrals)
 
 
 def logarithm(counts: Any, out: Any = None) -> Any:
     return line_integrals(counts, WHITE_LEVEL, out)
 
 
-def on_cpu(name: str, open_scan: Opener, correct: Callable[..., Any], tolerance: float = TOLERANCE) -> Peer:
+def on_cpu(
+    name: str, work: Workload, open_scan: Opener, correct: Callable[..., Any], tolerance: float = TOLERANCE
+) -> Peer:
     """`correct` takes a view's counts, and an `out`."""
 
-    def load() -> Any:
+    def load(loop: Callable[..., Any]) -> Any:
         view_at = open_scan()
-        views: Any = np.empty((WORK.views, *correct(np.asarray(view_at(0))).shape), np.float32)
-        each(lambda n: correct(np.asarray(view_at(n)), views[n]), range(WORK.views))
+        views: Any = np.empty((work.views, *correct(np.asarray(view_at(0))).shape), np.float32)
+        list(loop(lambda n: correct(np.asarray(view_at(n)), views[n]), range(work.views)))
         return views
 
-    return Peer(name, lambda: _time(load, BRIEF), tolerance)
+    loops = (each, map) if work.views * math.prod(work.detector) < SMALL else (each,)
+    return Peer(
+        name, lambda: min((_time(partial(load, loop), BRIEF) for loop in loops), key=lambda run: run.ms), tolerance
+    )
 
 
 def _each_block(body: Callable[[slice, Any], None], on_device: Any) -> None:
@@ -52,14 +60,16 @@ def _each_block(body: Callable[[slice, Any], None], on_device: Any) -> None:
     each(lambda block: body(block, torch.empty_like(on_device[block], device="cpu", pin_memory=True)), blocks)
 
 
-def on_gpu(name: str, open_scan: Opener, correct: Callable[[Any], Any], tolerance: float = TOLERANCE) -> Peer:
+def on_gpu(
+    name: str, work: Workload, open_scan: Opener, correct: Callable[[Any], Any], tolerance: float = TOLERANCE
+) -> Peer:
     """`correct` takes all the counts, as a tensor of floats on the GPU."""
 
     def load() -> Any:
-        view_at, counts = open_scan(), torch.empty((WORK.views, *WORK.detector), dtype=torch.uint16, device="cuda")
+        view_at, counts = open_scan(), torch.empty((work.views, *work.detector), dtype=torch.uint16, device="cuda")
 
         def upload(block: slice, pinned: Any) -> None:
-            np.stack([view_at(n) for n in range(WORK.views)[block]], out=pinned.numpy())
+            np.stack([view_at(n) for n in range(work.views)[block]], out=pinned.numpy())
             counts[block].copy_(pinned)
 
         def download(block: slice, pinned: Any) -> None:
@@ -71,4 +81,4 @@ def on_gpu(name: str, open_scan: Opener, correct: Callable[[Any], Any], toleranc
         _each_block(download, result)
         return views
 
-    return Peer(name, lambda: _time(load), tolerance)
+    return Peer(name, lambda: _time(load), tolerance, torch.cuda.is_available())

@@ -3,7 +3,7 @@
 import shutil
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ import gpu_corrections as gpu
 from contest import Contest
 from loading import in_voxray, logarithm, on_cpu, on_gpu
 from plain_files import each, write_hdf5
-from scan import WORK
+from scan import Scan
 from timing import empty
 
 DISTINCT = 16  # Views in a folder of images; the others repeat them.
@@ -31,12 +31,9 @@ class Reader:
     name: str
     store: Callable[[Path, Any], object]
     open: Callable[[Path], Callable[[int], Any]]
-    settings: dict[str, Any] = field(default_factory=dict)
 
 
-def _file_for_each_view(
-    library: str, ending: str, write: Callable[..., object], read: Callable[..., Any], **settings: Any
-) -> Reader:
+def _file_for_each_view(library: str, ending: str, write: Callable[..., object], read: Callable[..., Any]) -> Reader:
     def store(folder: Path, counts: Any) -> None:
         folder.mkdir()
         files = [folder / f"{view:04}{ending}" for view in range(len(counts))]
@@ -44,7 +41,7 @@ def _file_for_each_view(
         each(lambda view: write(files[view], counts[view]), range(DISTINCT))
         each(lambda view: shutil.copyfile(files[view % DISTINCT], files[view]), range(DISTINCT, len(files)))
 
-    return Reader(library, "views", store, lambda folder: lambda view: read(folder / f"{view:04}{ending}"), settings)
+    return Reader(library, "views", store, lambda folder: lambda view: read(folder / f"{view:04}{ending}"))
 
 
 def _pillow(**options: Any) -> Callable[[Path, Any], None]:
@@ -84,11 +81,7 @@ READERS = {
     ),
     "PNGs": _file_for_each_view("Pillow", ".png", _pillow(compress_level=1), Image.open),
     "raw files": _file_for_each_view(
-        "NumPy",
-        ".raw",
-        lambda file, image: image.tofile(file),
-        lambda file: np.fromfile(file, np.uint16).reshape(WORK.detector),
-        raw_shape=WORK.detector,
+        "NumPy", ".raw", lambda file, image: image.tofile(file), lambda file: np.fromfile(file, np.uint16)
     ),
     ".npy": Reader("NumPy", "scan.npy", np.save, mapped_npy),
     "HDF5": Reader("h5py", "scan.h5", write_hdf5, _whole_hdf5),
@@ -101,12 +94,18 @@ READERS = {
 UNCOMPRESSED = ("TIFFs", "multi-page TIFF", "raw files", ".npy", "HDF5")
 
 
-def contest(name: str, scan: Path) -> Contest:
+def contest(name: str, scan: Scan) -> Contest:
     reader = READERS[name]
-    path = scan / "scratch" / reader.name
+    path = scan.scratch / reader.name
     empty(path.parent)
-    reader.store(path, np.load(scan / "counts.npy", mmap_mode="r"))
-    peers = [on_cpu(reader.library, partial(reader.open, path), logarithm)]
+    reader.store(path, np.load(scan.counts, mmap_mode="r"))
+    settings = {"raw_shape": scan.work.detector} if name == "raw files" else {}
+
+    def open_scan() -> Callable[[int], Any]:
+        view_at = reader.open(path)
+        return (lambda view: view_at(view).reshape(scan.work.detector)) if settings else view_at
+
+    peers = [on_cpu(reader.library, scan.work, open_scan, logarithm)]
     if name in UNCOMPRESSED:
-        peers.append(on_gpu(f"{reader.library}, PyTorch", partial(reader.open, path), gpu.logarithm))
-    return Contest(partial(in_voxray, path, reader.settings), peers)
+        peers.append(on_gpu(f"{reader.library}, PyTorch", scan.work, open_scan, gpu.logarithm))
+    return Contest(partial(in_voxray, scan.work, path, settings), peers)

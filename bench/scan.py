@@ -1,10 +1,10 @@
 """The scan on disk that the rows about files start from."""
 
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from rows import CONE_512, Workload
+from rows import Workload
 
-WORK = CONE_512
 WHITE_LEVEL = 50000
 
 
@@ -23,4 +23,14 @@ def settings_of(work: Workload) -> dict[str, Any]:
     }
 
 
-SETTINGS = settings_of(WORK)
+class Scan(NamedTuple):
+    folder: Path
+    work: Workload
+
+    @property
+    def counts(self) -> Path:
+        return self.folder / "counts.npy"
+
+    @property
+    def scratch(self) -> Path:
+        return self.folder / "scratch"

@@ -7,7 +7,7 @@ from pathlib import Path
 import plain_files
 import voxray as vx
 from contest import ALIKE, Contest, Peer, Run
-from scan import SETTINGS
+from scan import Scan, settings_of
 from timing import BRIEF, TOLERANCE, empty, median_ms
 
 ROUNDED = 1e-3  # The tolerance where a few voxels may round the other way.
@@ -25,13 +25,13 @@ WRITERS: dict[str, tuple[str, dict[str, str], float]] = {
 }
 
 
-def contest(name: str, scan: Path) -> Contest:
+def contest(name: str, scan: Scan) -> Contest:
     ending, settings, tolerance = WRITERS[name]
-    output = f"{scan}/scratch/v{ending}"
-    reconstruct = partial(vx.reconstruct, scan / "counts.npy", precision="float32", **SETTINGS)
+    output = f"{scan.scratch}/v{ending}"
+    reconstruct = partial(vx.reconstruct, scan.counts, precision="float32", **settings_of(scan.work))
 
     def time(write: Callable[[], object]) -> Run:
-        return Run(median_ms(write, partial(empty, scan / "scratch"), BRIEF), plain_files.middle_slice(Path(output)))
+        return Run(median_ms(write, partial(empty, scan.scratch), BRIEF), plain_files.middle_slice(Path(output)))
 
     theirs = partial(time, lambda: plain_files.write(output, reconstruct(), **settings))
     peer = Peer(LIBRARIES.get(ending, "NumPy"), theirs, tolerance)
