@@ -4,12 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "backend/common/convert.hpp"
 #include "core/fail.hpp"
 #include "core/parallel.hpp"
-#include "core/statistics.hpp"
 #include "io/images/file.hpp"
 #include "io/images/mark.hpp"
 #include "io/pictures/font.hpp"
@@ -19,12 +19,22 @@ namespace {
 
 constexpr Index dot_size = 2;  // The font's, in pixels.
 
-/// Calls `body(old, share)` for the old pixels that the new pixel `index` covers, where each new one spans `ratio`.
-template <class Body>
-void for_each_covered(Index index, double ratio, Index old_size, const Body& body) {
-  const double begin = index * ratio, end = begin + ratio;
-  for (auto old = static_cast<Index>(begin); old < end && old < old_size; ++old)
-    body(old, (std::min(end, old + 1.0) - std::max<double>(begin, old)) / ratio);
+/// The old pixels that a new one covers along an axis, from `first` on, and the share of it that each has.
+struct Cover {
+  Index first;
+  std::vector<float> shares;
+};
+
+std::vector<Cover> covers_of(Index size, Index old_size) {
+  std::vector<Cover> covers;
+  const double ratio = static_cast<double>(old_size) / size;
+  for (Index index = 0; index < size; ++index) {
+    const double begin = index * ratio, end = begin + ratio;
+    Cover& cover = covers.emplace_back(Cover{static_cast<Index>(begin)});
+    for (Index old = cover.first; old < end && old < old_size; ++old)
+      cover.shares.push_back((std::min(end, old + 1.0) - std::max<double>(begin, old)) / ratio);
+  }
+  return covers;
 }
 
 std::string big_endian(std::uint32_t number) {
@@ -59,18 +69,23 @@ std::string deflated(const std::string& plain) {
 Index text_width(std::string_view text) { return std::ssize(text) * glyph_width * dot_size; }
 
 Array resized(ConstArrayView image, Index rows, Index columns) {
+  const std::vector<Cover> down = covers_of(rows, image.shape[1]), across = covers_of(columns, image.shape[2]);
+  const Array lines({1, image.shape[1], columns});
+  parallel_for(image.shape[1], [&](Index j) {
+    float* out = lines.as<float>() + j * columns;
+    for (const Cover& cover : across) {
+      float mean = 0;
+      for (Index i = cover.first; const float share : cover.shares) mean += share * load<float>(image, 0, j, i++);
+      *out++ = mean;
+    }
+  });
   Array result({1, rows, columns});
-  const Index old_rows = image.shape[1], old_columns = image.shape[2];
-  parallel_for(rows, [&, out = result.as<float>()](Index row) {
-    std::vector<double> line(old_columns);
-    for_each_covered(row, static_cast<double>(old_rows) / rows, old_rows, [&](Index j, double share) {
-      for (Index i = 0; i < old_columns; ++i) line[i] += share * load<double>(image, 0, j, i);
-    });
-    for (Index column = 0; column < columns; ++column) {
-      double mean = 0;
-      for_each_covered(column, static_cast<double>(old_columns) / columns, old_columns,
-                       [&](Index i, double share) { mean += share * line[i]; });
-      out[row * columns + column] = mean;
+  parallel_for(rows, [&](Index row) {
+    float* out = result.as<float>() + row * columns;
+    std::fill_n(out, columns, 0);
+    for (const float* line = lines.as<float>() + down[row].first * columns; const float share : down[row].shares) {
+      for (Index i = 0; i < columns; ++i) out[i] += share * line[i];
+      line += columns;
     }
   });
   return result;
@@ -82,8 +97,14 @@ Window grey_window(std::span<const Array> images) {
     for (Index i = 0, n = count(image.shape); i < n; i += 7)
       if (const float value = image.as<float>()[i]; std::isfinite(value)) values.push_back(value);
   if (values.empty()) return {};
-  const Window most{quantile(values, 0.002), quantile(values, 0.998)},
-      all{std::ranges::min(values), std::ranges::max(values)};
+  // So near to an end, a heap finds a quantile faster than a partition does.
+  const auto ends = [&](auto order) {
+    std::vector<float> first(1 + std::lround(0.002 * static_cast<double>(values.size() - 1)));
+    std::ranges::partial_sort_copy(values, first, order);
+    return first;
+  };
+  const std::vector<float> lowest = ends(std::less{}), highest = ends(std::greater{});
+  const Window most{lowest.back(), highest.back()}, all{lowest.front(), highest.front()};
   if (most.high > most.low) return most;
   return all.high > all.low ? all : Window{all.low, all.low + std::max(1.0, std::abs(all.low))};
 }
@@ -114,12 +135,16 @@ void Canvas::text(Index x, Index y, std::string_view text, Colour colour) {
 }
 
 void Canvas::image(Index x, Index y, const Array& image, Window window) {
+  const Range columns{std::max<Index>(-x, 0), std::min(image.shape[2], width_ - x)};
+  const double scale = greys / (window.high - window.low);
   parallel_for(image.shape[1], [&](Index j) {
-    const float* value = image.as<float>() + j * image.shape[2];
-    for (Index i = 0; i < image.shape[2]; ++i, ++value) {
-      const double grey = std::clamp(greys * (*value - window.low) / (window.high - window.low), 0.0, greys - 1.0);
-      fill(x + i, y + j, 1, 1, std::isfinite(*value) ? static_cast<Colour>(grey) : accent);
-    }
+    if (y + j < 0 || y + j >= height_ || columns.empty()) return;
+    const float* values = image.as<float>() + j * image.shape[2];
+    std::transform(values + columns.begin, values + columns.end, &pixels_[(y + j) * width_ + x + columns.begin],
+                   [scale, low = window.low](float value) {
+                     const double grey = std::min(std::max(0.0, (value - low) * scale), greys - 1.0);
+                     return static_cast<Colour>(std::abs(value) <= FLT_MAX ? static_cast<int>(grey) : accent);
+                   });
   });
 }
 
