@@ -1,5 +1,7 @@
 #include "io/images/formats.hpp"
 
+#include <libdeflate.h>
+
 #include <algorithm>
 #include <bit>
 #include <charconv>
@@ -101,6 +103,15 @@ void check_packing(Index bytes, Index stored, const Path& file) {
   if (bytes / best_ratio > stored)
     fail("{} is damaged: it claims {} of pixels but holds only {}", file.string(), describe_bytes(bytes),
          describe_bytes(stored));
+}
+
+Index inflate(const void* packed, Index bytes, void* to, Index room) {
+  const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> decoder(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  if (!decoder) throw std::bad_alloc();
+  std::size_t size = 0;
+  const auto status = libdeflate_zlib_decompress(decoder.get(), packed, bytes, to, room, &size);
+  return status == LIBDEFLATE_SUCCESS ? static_cast<Index>(size) : 0;
 }
 
 Shape stack_shape(std::vector<Index> extent, const Path& file) {

@@ -67,6 +67,9 @@ void check_shape(const Shape& shape, const Path& file);
 /// Throws if no codec could have packed `bytes` into `stored` bytes, so that a false header claims no memory.
 void check_packing(Index bytes, Index stored, const Path& file);
 
+/// Undoes zlib's compression. Gives the number of bytes, or zero if the data are damaged or need more `room`.
+Index inflate(const void* packed, Index bytes, void* to, Index room);
+
 /// Two dimensions are one image; beyond three, the leading ones must be 1.
 Shape stack_shape(std::vector<Index> extent, const Path& file);
 

@@ -1,6 +1,5 @@
 // HDF5 datasets as images. The library works on one thread at a time, so it is asked for as little as possible:
 // contiguous data is read from the file directly, and the common filters are undone outside the lock.
-#include <libdeflate.h>
 #include <zstd.h>
 
 #include <algorithm>
@@ -31,12 +30,7 @@ Array undo(H5Z_filter_t filter, const Array& stored, Index bytes, Index element_
   Array plain = bytes_array(bytes);
   std::size_t size = bytes;
   if (filter == H5Z_FILTER_DEFLATE) {
-    const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> decoder(
-        libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-    if (!decoder) throw std::bad_alloc();
-    if (libdeflate_zlib_decompress(decoder.get(), stored.data, stored.bytes(), plain.data, bytes, &size) !=
-        LIBDEFLATE_SUCCESS)
-      return {};
+    size = inflate(stored.data, stored.bytes(), plain.data, bytes);
   } else if (filter == zstd_filter) {
     size = ZSTD_decompress(plain.data, bytes, stored.data, stored.bytes());
   } else {  // Shuffling puts every element's first byte first, and so on.

@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "io/images/formats.hpp"
+#include "io/images/png_rows.hpp"
 
 namespace voxray {
 namespace {
@@ -20,6 +21,9 @@ class PngReader {
     png_read_info(state_.png, state_.info);
     check_shape(shape(), file.path());
     check_packing(shape()[1] * png_get_rowbytes(state_.png, state_.info), file.size(), file.path());
+    plain_ = png_get_color_type(state_.png, state_.info) == PNG_COLOR_TYPE_GRAY &&
+             png_get_bit_depth(state_.png, state_.info) >= 8 &&
+             png_get_interlace_type(state_.png, state_.info) == PNG_INTERLACE_NONE;
     if (png_get_color_type(state_.png, state_.info) == PNG_COLOR_TYPE_PALETTE) png_set_palette_to_rgb(state_.png);
     png_set_packing(state_.png);
     png_set_swap(state_.png);
@@ -34,6 +38,12 @@ class PngReader {
 
   void read(Range rows, void* to) {
     const auto [one, height, width] = shape();
+    // libpng has stopped after the length and the name of the first chunk of pixels. It is slower, but need not inflate
+    // the rows below the band, and says what is wrong with a damaged file.
+    constexpr Index chunk_head = 8;
+    if (plain_ && 3 * rows.end > height &&
+        read_png_rows(file_, offset_ - chunk_head, height, rows.begin, {to, dtype(), {1, rows.size(), width}}))
+      return;
     const Index samples = png_get_channels(state_.png, state_.info);
     const Array colours({samples > 1 ? rows.size() : 0, width, samples}, dtype());
     auto* band = static_cast<png_bytep>(samples > 1 ? colours.data : to);
@@ -63,6 +73,7 @@ class PngReader {
   Index offset_ = 0;
   State state_{png_create_read_struct(PNG_LIBPNG_VER_STRING, this, on_error, [](png_structp, png_const_charp) {})};
   int passes_ = 1;
+  bool plain_ = false;
 };
 
 class PngImage final : public StoredImages {

@@ -81,13 +81,46 @@ def test_grey_images_in_any_mode(expect_stack, views, ending, mode):
     expect_stack(views, stack)
 
 
-def write_png(file, width, height, rows, interlaced=False):
+def write_png_lines(file, width, height, lines, bits=16, interlaced=False):
+    """Each line starts with the number of its filter. The pixels are spread over several chunks."""
+
     def chunk(body):
         return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
 
-    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 16, 0, 0, 0, interlaced)
-    pixels = b"IDAT" + zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in rows))
-    file.write_bytes(b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(pixels) + chunk(b"IEND"))
+    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, bits, 0, 0, 0, interlaced)
+    packed = zlib.compress(b"".join(lines))
+    pixels = b"".join(chunk(b"IDAT" + packed[start : start + 500]) for start in range(0, len(packed), 500))
+    file.write_bytes(b"\x89PNG\r\n\x1a\n" + chunk(header) + pixels + chunk(b"IEND"))
+
+
+def write_png(file, width, height, rows, interlaced=False):
+    write_png_lines(file, width, height, (b"\0" + row.astype(">u2").tobytes() for row in rows), 16, interlaced)
+
+
+def random_png(file, bits, filters):
+    """Few values, so that Paeth's filter meets ties."""
+    random = np.random.default_rng(filters)
+    lines = [bytes([kind, *random.choice([0, 1, 2, 255], 37 * bits // 8)]) for kind in np.resize(filters, 41)]
+    write_png_lines(file, 37, 41, lines, bits)
+
+
+@pytest.mark.parametrize("bits", [8, 16])
+def test_every_png_filter(expect_stack, views, bits):
+    files = [views / f"{view}.png" for view in range(5)]
+    for first, file in enumerate(files):
+        random_png(file, bits, np.roll(range(5), -first))
+    expect_stack(views, np.stack([Image.open(file) for file in files]))
+
+
+@pytest.mark.parametrize("damage", ["filter", "checksum"])
+def test_damaged_png(refused, tmp_path, damage):
+    file = tmp_path / "scan.png"
+    random_png(file, 16, [0, 5] if damage == "filter" else [0])
+    if damage == "checksum":
+        content = bytearray(file.read_bytes())
+        content[content.index(b"IDAT") + 4 + 500] ^= 1
+        file.write_bytes(content)
+    refused("scan.png", "scan.png", "damaged PNG")
 
 
 def test_interlaced_png(expect_stack, views):
