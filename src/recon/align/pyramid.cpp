@@ -48,12 +48,20 @@ void blur_down(const float* in, ImageShape shape, const Kernel& kernel, float* o
 void blur_across(const float* in, ImageShape shape, const Kernel& kernel, float* out) {
   const Index columns = shape[1], kept = columns / kernel.step, taps = std::ssize(kernel.weights);
   // A padded row, with the pixels of each phase of the step side by side so that the sums vectorise.
-  const Index length = kept + taps;
-  std::vector<float> padded(kernel.step * length);
+  const Index length = kept + taps, step = kernel.step;
+  std::vector<float> padded(step * length);
   for (Index row = 0; row < shape[0]; ++row, in += columns, out += kept) {
-    for (Index phase = 0; phase < kernel.step; ++phase)
-      for (Index i = 0; i < length; ++i)
-        padded[phase * length + i] = in[std::clamp<Index>(kernel.first + i * kernel.step + phase, 0, columns - 1)];
+    for (Index phase = 0; phase < step; ++phase) {
+      float* line = &padded[phase * length];
+      const Index first = kernel.first + phase;
+      const auto reaching = [&](Index column) {
+        return std::min(ceil_div(std::max<Index>(column - first, 0), step), length);
+      };
+      const Range inside{reaching(0), reaching(columns)};
+      std::fill(line, line + inside.begin, in[0]);
+      for (Index i = inside.begin; i < inside.end; ++i) line[i] = in[first + i * step];
+      std::fill(line + inside.end, line + length, in[columns - 1]);
+    }
     std::fill_n(out, kept, 0);
     for (Index tap = 0; tap < taps; ++tap) {
       const float *line = &padded[tap % kernel.step * length + tap / kernel.step], weight = kernel.weights[tap];

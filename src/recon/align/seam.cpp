@@ -23,15 +23,29 @@ using Ends = std::array<Image, 2 * end_views>;
 
 void for_each_view(const std::function<void(Index)>& body) { parallel_for(2 * end_views, body); }
 
-double dot(const Image& a, const Image& b) { return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0); }
+/// The sum of `term(i)` over the pixels, in several parts side by side, so that the loop vectorises.
+template <class Term>
+double sum_over(const Image& image, const Term& term) {
+  constexpr std::size_t ways = 8;
+  std::array<double, ways> sums{};
+  std::size_t i = 0;
+  for (; i + ways <= image.size(); i += ways)
+    for (std::size_t way = 0; way < ways; ++way) sums[way] += term(i + way);
+  for (; i < image.size(); ++i) sums[0] += term(i);
+  return std::reduce(sums.begin(), sums.end());
+}
+
+double dot(const Image& a, const Image& b) {
+  return sum_over(a, [&](std::size_t i) { return a[i] * b[i]; });
+}
 
 Image plus(Image a, double times, const Image& b) {
   for (std::size_t i = 0; i < a.size(); ++i) a[i] += times * b[i];
   return a;
 }
 
-/// How many times `image` holds `part`.
-double share_of(const Image& part, const Image& image) { return dot(image, part) / (dot(part, part) + 1e-30); }
+/// Never zero, as it divides a dot product to tell how many times another image holds this one.
+double squared_size(const Image& image) { return dot(image, image) + 1e-30; }
 
 /// Three weights applied along rows of this width. The outermost columns are zero.
 Image filtered(const Image& image, Index width, std::array<double, 3> weights) {
@@ -48,10 +62,11 @@ Image derivative(const Image& image, Index width) { return filtered(image, width
 Ends slopes_in(const Level& level) {
   Ends ends;
   for_each_view([&](Index view) {
-    ends[view].reserve(level.rows() * level.columns());
+    const Index width = level.columns() - 1;
+    ends[view].resize(level.rows() * width);
     for (Index row = 0; row < level.rows(); ++row) {
       const float* line = level.images.as<float>() + (view * level.rows() + row) * level.columns();
-      for (Index i = 1; i < level.columns(); ++i) ends[view].push_back(line[i] - line[i - 1]);
+      std::transform(line + 1, line + 1 + width, line, &ends[view][row * width], std::minus{});
     }
   });
   return ends;
@@ -60,7 +75,8 @@ Ends slopes_in(const Level& level) {
 /// A stage drifts sideways during a scan. Moves both ends of the scan half of the way back.
 void undo_drift(Ends& ends, Index width) {
   const Image step = plus(ends[first], -1, ends[last]), sum = plus(ends[first], 1, ends[last]);
-  const double half = std::clamp(share_of(derivative(sum, width), step), -0.75, 0.75);
+  const Image shift = derivative(sum, width);
+  const double half = std::clamp(dot(step, shift) / squared_size(shift), -0.75, 0.75);
   for_each_view([&](Index view) {
     const double move = view < first ? half : -half;
     const Image change = filtered(ends[view], width, {move * (move - 1) / 2, -move * move, move * (move + 1) / 2});
@@ -78,8 +94,8 @@ Ends changes_in(Ends ends, Index width) {
   const Image shift = derivative(mean, width);
   std::array unwanted{shift, mean, derivative(derivative(shift, width), width)};
   for (std::size_t n = 0; n < unwanted.size(); ++n) {
-    const auto take_out = [&](Image& image) {
-      const double share = share_of(unwanted[n], image);
+    const auto take_out = [&, size = squared_size(unwanted[n])](Image& image) {
+      const double share = dot(image, unwanted[n]) / size;
       image = plus(std::move(image), -share, unwanted[n]);
     };
     for_each_view([&](Index view) { take_out(ends[view]); });
@@ -90,8 +106,8 @@ Ends changes_in(Ends ends, Index width) {
 
 /// The squared size of the change from one view to another.
 double change(const Ends& ends, Index from, Index to) {
-  const Image step = plus(ends[to], -1, ends[from]);
-  return dot(step, step);
+  const Image &a = ends[from], &b = ends[to];
+  return sum_over(a, [&](std::size_t i) { return (b[i] - a[i]) * (b[i] - a[i]); });
 }
 
 /// For views far apart: the change over the seam is as large as that over so many steps beside it.
