@@ -66,13 +66,14 @@ HostMemory host_memory(const std::string& root) {
     return kibibyte * number_in(Path(root) / "proc/meminfo", key).value_or(unknown);
   };
   HostMemory memory{bytes_of("MemTotal:"), bytes_of("MemAvailable:")};
+  const Index installed = memory.total;
   for (const Path& group : control_groups(root, "memory"))
     for (const MemoryFiles& files :
          {MemoryFiles{"memory.max", "memory.current", "active_file", "inactive_file"},
           {"memory.high", "memory.current", "active_file", "inactive_file"},
           {"memory.limit_in_bytes", "memory.usage_in_bytes", "total_active_file", "total_inactive_file"}}) {
       const auto limit = number_in(group / files.limit);
-      if (!limit) continue;
+      if (!limit || *limit >= installed) continue;  // Version 1 writes a huge number for no limit.
       const Index used = number_in(group / files.usage).value_or(0) -
                          number_in(group / "memory.stat", files.active_cache).value_or(0) -
                          number_in(group / "memory.stat", files.inactive_cache).value_or(0);

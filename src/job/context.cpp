@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "backend/devices.hpp"
 #include "core/machine.hpp"
@@ -32,6 +33,9 @@ void Context::configure(const Choices& choices) {
 }
 
 void Context::start_devices() {
+  // They stay started, and a thread costs a small job much of its time.
+  static std::atomic_flag started;
+  if (execution.device == "cpu" || started.test_and_set()) return;
   starter_ = std::jthread([quiet = Execution{.device = execution.device}] {
     try {
       for (Device* device : open_devices(quiet)) device->queue();

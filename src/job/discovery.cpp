@@ -34,13 +34,11 @@ Paths files_in(const Path& folder, bool raw) {
 void append(Paths& to, const Paths& more) { to.insert(to.end(), more.begin(), more.end()); }
 
 Paths subfolders_of(const Path& folder) {
-  Paths folders = entries_in(folder);
-  std::erase_if(folders, [](const Path& entry) {
-    const std::string name = entry.filename().string();
-    std::error_code unknown;
-    return !is_directory(entry, unknown) || name.starts_with('.') || name == "__MACOSX" || is_own_output(entry);
+  return entries_in(folder, [](const std::filesystem::directory_entry& entry) {
+    if (std::error_code unknown; !entry.is_directory(unknown)) return false;
+    const std::string name = entry.path().filename().string();
+    return !name.starts_with('.') && name != "__MACOSX" && !is_own_output(entry.path());
   });
-  return folders;
 }
 
 }  // namespace

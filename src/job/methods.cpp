@@ -79,7 +79,9 @@ Index memory_allowed(const Execution& execution) {
 }
 
 Execution holding(Index bytes, std::string_view what, Execution execution) {
-  const Index allowed = memory_allowed(execution), counted = std::max<Index>(bytes - uncounted_bytes, 0);
+  const Index counted = bytes - uncounted_bytes;
+  if (counted <= 0) return execution;
+  const Index allowed = memory_allowed(execution);
   if (counted > allowed / 8 * 7)
     fail<OutOfMemory>("{} must be held in memory, which takes {}, but {} is {}; --bin and --slices make it smaller",
                       what, describe_bytes(bytes), allowed == execution.memory ? "--memory" : "what is free",

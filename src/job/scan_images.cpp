@@ -190,7 +190,7 @@ void open_references(Scan& scan, const Paths& flats, Paths darks, Context& conte
 void keep_chunks(Scan& scan, Context& context) {
   std::shared_ptr<const Source>& views = scan.projections.source;
   std::shared_ptr<const Source> unpacked;
-  if (views && views->is_compressed() &&
+  if (views && views->is_compressed() && views->chunk()[0] > 2 &&
       times_decoded(stack_of(*views), views->shape()[1], {.host = host_budget(context.execution)}) > 2) {
     const char* chosen = std::getenv("TMPDIR");
     unpacked = unpacked_in(chosen ? chosen : "/var/tmp", views);

@@ -22,29 +22,15 @@ Index or_no_limit(Index cap, const char* name) {
   return cap > 0 ? cap : no_limit;
 }
 
-/// Asking takes longer than a small job does, so an answer serves for a second, for jobs that are far below it.
-Index free_memory(const Device& device, Index job_bytes) {
-  using Clock = std::chrono::steady_clock;
-  struct Answer {
-    Clock::time_point when;
-    Index bytes = 0;
-  };
-  thread_local std::map<const Device*, Answer> answers;
-  Answer& last = answers[&device];
-  if (job_bytes > last.bytes / 32 || Clock::now() - last.when > std::chrono::seconds(1))
-    last = {Clock::now(), most_of(device.free_memory())};
-  return last.bytes;
-}
-
 Index host_budget(const Execution& execution, Index reserved, Index job_bytes) {
   // What is reserved may or may not have been touched yet, and so have left the free memory.
-  const Index free = free_memory(cpu_device(), job_bytes);
+  const Index free = most_of(free_memory(cpu_device(), job_bytes));
   return std::min(or_no_limit(execution.memory, "memory") - reserved, std::max(free - reserved, free / 4));
 }
 
 Index device_budget(const Execution& execution, const Device& device, Index host, Index job_bytes) {
   return std::min(or_no_limit(execution.device_memory, "device_memory"),
-                  device.place().is_host() ? host : free_memory(device, job_bytes));
+                  device.place().is_host() ? host : most_of(free_memory(device, job_bytes)));
 }
 
 Index lanes_within(const Budget& budget, Index bytes_each) {
@@ -54,11 +40,24 @@ Index lanes_within(const Budget& budget, Index bytes_each) {
 
 }  // namespace
 
-Index host_budget(const Execution& execution) { return host_budget(execution, 0, no_limit); }
+Index free_memory(const Device& device, Index job_bytes) {
+  using Clock = std::chrono::steady_clock;
+  struct Answer {
+    Clock::time_point when;
+    Index bytes = 0;
+  };
+  thread_local std::map<const Device*, Answer> answers;
+  Answer& last = answers[&device];
+  if (job_bytes > last.bytes / 32 || Clock::now() - last.when > std::chrono::seconds(1))
+    last = {Clock::now(), device.free_memory()};
+  return last.bytes;
+}
+
+Index host_budget(const Execution& execution, Index job_bytes) { return host_budget(execution, 0, job_bytes); }
 
 Index memory_at(const Execution& execution, const Device& device) {
   const Index host = device.place().is_host() ? host_budget(execution) : or_no_limit(execution.memory, "memory");
-  return device_budget(execution, device, host, no_limit);
+  return device_budget(execution, device, host, any_size);
 }
 
 Budget budget_of(const Execution& execution, std::span<Device* const> devices, Index reserved, Index job_bytes) {

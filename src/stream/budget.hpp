@@ -1,6 +1,7 @@
 // What the planner is told: the job's two ends, and the memory there is.
 #pragma once
 
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -23,8 +24,12 @@ struct Budget {
 /// So much of a job's whole arrays is part of the fixed overhead that docs/large-jobs.md states, and not under the cap.
 inline constexpr Index uncounted_bytes = 64'000'000;
 
+inline constexpr Index any_size = std::numeric_limits<Index>::max();
+
+/// Asking takes longer than a small job does, so an answer serves for a second, for jobs that are far below it.
+Index free_memory(const Device& device, Index job_bytes);
 /// The cap, or most of what is free.
-Index host_budget(const Execution& execution);
+Index host_budget(const Execution& execution, Index job_bytes = any_size);
 /// The same for one device. Both caps bind the CPU.
 Index memory_at(const Execution& execution, const Device& device);
 /// Less the host memory that a source has `reserved`, for a job whose two ends take `job_bytes`.

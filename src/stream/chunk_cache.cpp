@@ -108,14 +108,12 @@ Index times_decoded(const Stack& source, Index rows, const Budget& budget) {
 }
 
 void cache_chunks(std::initializer_list<std::shared_ptr<const Source>*> sources, Execution& execution) {
+  const auto spans_images = [](const auto* source) { return *source && (*source)->chunk()[0] > 1; };
+  if (std::ranges::none_of(sources, spans_images)) return;
   const Index bytes = cache_bytes(host_budget(execution));
-  bool used = false;
-  for (std::shared_ptr<const Source>* source : sources) {
-    if (!*source || (*source)->chunk()[0] == 1) continue;
-    *source = with_chunk_cache(*source, bytes);
-    used = true;
-  }
-  if (used && execution.memory > 0) execution.memory -= bytes;
+  for (std::shared_ptr<const Source>* source : sources)
+    if (spans_images(source)) *source = with_chunk_cache(*source, bytes);
+  if (execution.memory > 0) execution.memory -= bytes;
 }
 
 }  // namespace voxray

@@ -6,6 +6,7 @@
 
 #include "core/math.hpp"
 #include "core/parallel.hpp"
+#include "core/ranges.hpp"
 #include "core/spin.hpp"
 
 namespace voxray {
@@ -57,10 +58,14 @@ void Link::load_pieces(const Source& source, Index first, Range rows, ArrayView 
   const Cut cut{threads, direct ? to.bytes() : plan_.slot, stack_of(source).in_memory, meanwhile};
   for_each_piece(to, cut, watch_, [&](Range images, Range band) {
     const auto read = [&](ArrayView piece) {
-      for (Index i = 0; i < images.size(); ++i) {
+      const Range wanted{rows.begin + band.begin, rows.begin + band.end};
+      // Small images are read several at a time, unless they share chunks, of which a cache must see each read.
+      const Index at_once = source.chunk()[0] > 1 ? 1 : ceil_div(least_piece * images.size(), piece.bytes());
+      for (const Range some : split({0, images.size()}, at_once)) {
         watch_.check();
-        source.read(first + images.begin + i, {rows.begin + band.begin, rows.begin + band.end},
-                    piece.part(0, {i, i + 1}).data);
+        const Index start = first + images.begin + some.begin;
+        const ArrayView part = piece.part(0, some);
+        some.size() == 1 ? source.read(start, wanted, part.data) : source.read_images(start, wanted, part);
       }
     };
     const ArrayView piece = to.part(0, images).part(1, band);

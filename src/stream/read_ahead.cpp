@@ -87,7 +87,7 @@ std::shared_ptr<const Source> keep_in_memory(std::shared_ptr<const Source> sourc
 
 std::shared_ptr<const Source> read_ahead(std::shared_ptr<const Source> source, Range rows, const Execution& execution) {
   const Stack scan = stack_of(*source);
-  const Budget budget{.host = host_budget(execution), .threads = thread_count()};
+  const Budget budget{.host = host_budget(execution, scan.shape[0] * scan.image_bytes()), .threads = thread_count()};
   if (rows.empty() || !worth_keeping(scan, rows, budget)) return source;
   return keep_in_memory(std::move(source), rows, readers_of(scan, budget));
 }

@@ -85,7 +85,10 @@ void File::close() {
   if (::close(std::exchange(descriptor_, -1)) != 0 && errno != EINTR) fail_on_file("write", path_, errno);
 }
 
-std::string head_of(const Path& file) try { return File(file).head(4096); } catch (const Error&) {
+std::string head_of(const Path& file) try {
+  // Most of the headers that are looked for do not exist, and an exception takes far longer than asking does.
+  return access(file.c_str(), F_OK) == 0 ? File(file).head(4096) : "";
+} catch (const Error&) {
   return {};  // Whoever reads the file will say what is wrong with it.
 }
 
@@ -110,10 +113,14 @@ void make_folder(const Path& folder) {
 }
 
 Paths entries_in(const Path& folder) {
+  return entries_in(folder, [](const auto&) { return true; });
+}
+
+Paths entries_in(const Path& folder, const std::function<bool(const std::filesystem::directory_entry&)>& wanted) {
   Paths entries;
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(folder.empty() ? "." : folder, error))
-    entries.push_back(folder / entry.path().filename());
+    if (wanted(entry)) entries.push_back(folder.empty() ? entry.path().filename() : entry.path());
   if (error && error != std::errc::no_such_file_or_directory && error != std::errc::not_a_directory)
     fail_on_file("read the folder", folder, error.value());
   std::ranges::sort(entries, natural_less, &Path::native);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -66,5 +67,7 @@ void make_folder(const Path& folder);
 
 /// Everything in a folder, in natural order; nothing if there is no such folder.
 Paths entries_in(const Path& folder);
+/// Those that are `wanted`. An entry usually knows its type without another system call.
+Paths entries_in(const Path& folder, const std::function<bool(const std::filesystem::directory_entry&)>& wanted);
 
 }  // namespace voxray

@@ -90,10 +90,14 @@ void check_alike(const Sources& parts, const Paths& files) {
     const Shape shape = parts[i]->shape();
     return fmt::format("{} x {} pixels of {}", shape[1], shape[2], name_of(parts[i]->dtype()));
   };
-  const std::size_t usual = parts.size() > 2 && kind(1) == kind(2) ? 1 : 0;
+  const auto alike = [&](std::size_t i, std::size_t j) {
+    const Shape a = parts[i]->shape(), b = parts[j]->shape();
+    return a[1] == b[1] && a[2] == b[2] && parts[i]->dtype() == parts[j]->dtype();
+  };
+  const std::size_t usual = parts.size() > 2 && alike(1, 2) ? 1 : 0;
   const auto singles = std::ranges::count_if(parts, [](auto& part) { return part->shape()[0] == 1; });
   for (std::size_t i = 0; i < parts.size(); ++i) {
-    if (kind(i) != kind(usual))
+    if (!alike(i, usual))
       fail("{} has {}, but {} has {}; all images must be alike", files[i].string(), kind(i), files[usual].string(),
            kind(usual));
     if (parts[i]->shape()[0] > 1 && 2 * singles > std::ssize(parts))

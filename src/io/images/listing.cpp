@@ -51,22 +51,26 @@ NumberedName split_numbers(std::string_view name) {
 
 std::string with_lower_ending(const Path& name) { return name.stem().string() + extension_of(name); }
 
-bool matches(const Path& pattern, const Path& name) {
-  const std::string plain = with_lower_ending(name);
-  if (plain == "Thumbs.db" || plain == "desktop.ini" || plain == "__MACOSX") return false;
-  return fnmatch(pattern.c_str(), name.c_str(), FNM_PERIOD) == 0 ||
-         fnmatch(with_lower_ending(pattern).c_str(), plain.c_str(), FNM_PERIOD) == 0;
+/// Tells the names that a part of a glob matches.
+auto matcher(const Path& pattern) {
+  return [pattern, plain_pattern = with_lower_ending(pattern)](const Path& name) {
+    const std::string plain = with_lower_ending(name);
+    if (plain == "Thumbs.db" || plain == "desktop.ini" || plain == "__MACOSX") return false;
+    return fnmatch(pattern.c_str(), name.c_str(), FNM_PERIOD) == 0 ||
+           fnmatch(plain_pattern.c_str(), plain.c_str(), FNM_PERIOD) == 0;
+  };
 }
 
 /// The files, or else the subfolders, of `folder` that `wanted` accepts by name. A broken link counts as a file, so
 /// that reading it fails aloud.
 template <class Wanted>
 Paths entries_of(const Path& folder, bool files, const Wanted& wanted) {
-  Paths found = entries_in(folder);
-  std::erase_if(found, [&](const Path& entry) { return !wanted(entry.filename()); });
-  parallel_for(std::ssize(found), [&](Index i) {
+  Paths found = entries_in(folder, [&](const fs::directory_entry& entry) {
     std::error_code unknown;
-    if (fs::is_directory(found[i], unknown) == files || is_own_output(found[i])) found[i].clear();
+    return wanted(entry.path().filename()) && entry.is_directory(unknown) != files;
+  });
+  parallel_for(std::ssize(found), [&](Index i) {
+    if (is_own_output(found[i])) found[i].clear();
   });
   std::erase(found, Path());
   return found;
@@ -84,7 +88,10 @@ Index counting_step(const std::vector<Index>& rises) {
 }  // namespace
 
 bool natural_less(std::string_view first, std::string_view second) {
-  const std::string plain_first = lower_case(first), plain_second = lower_case(second);
+  // Paths in one folder begin alike. A number that the difference lies in is compared whole.
+  std::size_t same = std::ranges::mismatch(first, second).in1 - first.begin();
+  while (same > 0 && is_digit(first[same - 1])) --same;
+  const std::string plain_first = lower_case(first.substr(same)), plain_second = lower_case(second.substr(same));
   std::string_view a = plain_first, b = plain_second;
   while (!a.empty() && !b.empty()) {
     if (is_digit(a[0]) && is_digit(b[0])) {
@@ -121,7 +128,7 @@ Paths find_files(const Path& folder, std::string_view glob) {
         found.push_back(parent / *part);
         continue;
       }
-      const Paths entries = entries_of(parent, last, [&](const Path& name) { return matches(*part, name); });
+      const Paths entries = entries_of(parent, last, matcher(*part));
       found.insert(found.end(), entries.begin(), entries.end());
     }
   }
@@ -129,7 +136,11 @@ Paths find_files(const Path& folder, std::string_view glob) {
 }
 
 Paths find_images(const Path& folder) {
-  return entries_of(folder, true, [](const Path& name) { return is_image(name) && matches("*", name); });
+  return entries_of(folder, true, [any = matcher("*")](const Path& name) { return is_image(name) && any(name); });
+}
+
+Paths find_all_but_images(const Path& folder) {
+  return entries_of(folder, true, [any = matcher("*")](const Path& name) { return !is_image(name) && any(name); });
 }
 
 std::vector<Paths> series_of(const Paths& files) {

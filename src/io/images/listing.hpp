@@ -28,6 +28,8 @@ Paths find_files(const Path& folder, std::string_view glob);
 
 /// The TIFF and PNG files that lie in `folder` itself, as `find_files` would give them.
 Paths find_images(const Path& folder);
+/// The other files. It opens none of the images, of which there may be thousands.
+Paths find_all_but_images(const Path& folder);
 
 /// Whether voxray wrote this as a volume, a picture or a record of a run. Projections that it wrote do not count.
 bool is_own_output(const Path& file);

@@ -10,10 +10,19 @@ class Block final : public StoredImages {
   Block(Path path, Index offset, const Shape& shape, Encoding encoding)
       : StoredImages(shape, encoding.dtype), path_(std::move(path)), offset_(offset), encoding_(encoding) {}
 
-  // The file is opened for each read because a scan may have more files than a process may hold open.
   void read(Index image, Range rows, void* to) const override {
-    File(path_).read(offset_ + (image * shape_[1] + rows.begin) * row_bytes(), rows.size() * row_bytes(), to);
-    encoding_.decode(to, rows.size() * shape_[2]);
+    read_images(image, rows, {to, dtype_, {1, rows.size(), shape_[2]}});
+  }
+
+  // The file is opened for each read because a scan may have more files than a process may hold open.
+  void read_images(Index first, Range rows, ArrayView to) const override {
+    const File file(path_);
+    const Index together = rows.size() == shape_[1] && to.is_contiguous() ? to.shape[0] : 1;
+    for (Index i = 0; i < to.shape[0]; i += together) {
+      const ArrayView run = to.part(0, {i, i + together});
+      file.read(offset_ + ((first + i) * shape_[1] + rows.begin) * row_bytes(), run.bytes(), run.data);
+      encoding_.decode(run.data, count(run.shape));
+    }
   }
 
  private:

@@ -210,11 +210,23 @@ class TiffPages final : public StoredImages {
   bool is_compressed() const override { return !pages_[0].block; }
 
   void read(Index image, Range rows, void* to) const override {
-    const Index planes = pages_[0].planes;
-    const Page& page = pages_[image / planes];
-    if (!page.block) return TiffReader(path_).read(page, image % planes, rows, to);
-    File(path_).read(*page.block + rows.begin * row_bytes(), rows.size() * row_bytes(), to);
-    page.encoding.decode(to, rows.size() * page.columns);
+    read_images(image, rows, {to, dtype_, {1, rows.size(), shape_[2]}});
+  }
+
+  void read_images(Index first, Range rows, ArrayView to) const override {
+    std::optional<TiffReader> reader;
+    std::optional<File> file;
+    for (Index i = 0, planes = pages_[0].planes; i < to.shape[0]; ++i) {
+      const Page& page = pages_[(first + i) / planes];
+      void* image = to.part(0, {i, i + 1}).data;
+      if (page.block) {
+        (file ? *file : file.emplace(path_))
+            .read(*page.block + rows.begin * row_bytes(), rows.size() * row_bytes(), image);
+        page.encoding.decode(image, rows.size() * page.columns);
+      } else {
+        (reader ? *reader : reader.emplace(path_)).read(page, (first + i) % planes, rows, image);
+      }
+    }
   }
 
  private:

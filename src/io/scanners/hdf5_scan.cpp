@@ -51,7 +51,6 @@ StatedList<double> read_angles(const Hdf5File& file, const std::string& dataset,
 namespace scanners {
 
 std::optional<Hdf5File> open_hdf5_scan(const Path& file) {
-  // The ending saves opening each of a folder's thousands of images.
   if (is_image(file) || !is_hdf5(file) || is_own_output(file)) return {};
   return Hdf5File(file);
 }

@@ -54,7 +54,7 @@ void merge(ScanDescription& kept, ScanDescription other) {
 
 Parts parts_in_folder(const Path& folder) {
   Parts parts;
-  for (const Path& file : find_files(folder, "*")) {
+  for (const Path& file : find_all_but_images(folder)) {
     for (Part& part : parts_in_file(file)) {
       if (const auto known = std::ranges::find(parts, part.name, &Part::name); known != parts.end())
         merge(known->scan, std::move(part.scan));

@@ -6,6 +6,7 @@
 #include "backend/devices.hpp"
 #include "core/ranges.hpp"
 #include "recon/correct/stages.hpp"
+#include "stream/budget.hpp"
 #include "stream/selection.hpp"
 
 namespace voxray {
@@ -114,7 +115,7 @@ void for_each_band(const ViewStream& stream, Index row_bytes, const Execution& e
   const Index rows = stream.shape()[1];
   Execution rest = execution;
   Index& cap = device.place().is_host() ? rest.memory : rest.device_memory;
-  const Index memory = cap > 0 ? std::min(cap, device.free_memory()) : device.free_memory();
+  const Index free = free_memory(device, rows * row_bytes), memory = cap > 0 ? std::min(cap, free) : free;
   const Index band = std::clamp<Index>(memory / 4 / row_bytes, 1, rows);
   if (cap > 0) cap = std::max<Index>(cap - band * row_bytes, 1);
   for (const Range part : split({0, rows}, band)) body(part, rest);
