@@ -171,6 +171,9 @@ std::vector<Case> large_cases() {
   all.add("a slice for each row of a shorter detector, shuffled views",
           {.angles = shuffled(spread(45)), .shape = {41, 150}, .pixel = {1, 1.2}, .distance = 900, .row_shift = 3},
           Grid({53, 1100, 60}, 1.0));
+  all.cases.push_back({"parallel, an even number of planes",
+                       Scan{.angles = spread(150, 90), .shape = {66, 91}, .row_shift = 0}.parallel(),
+                       Grid({66, 64, 70}, 1.0)});
   all.add("mirrored about a slice", {.angles = spread(27), .shape = {150, 231}, .distance = 410, .row_shift = 0},
           Grid({127, 170, 164}, 1.0));
   all.add("mirrored about a row, source close by",

@@ -27,5 +27,6 @@ set_source_files_properties(survey.cpp PROPERTIES
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.cu)
 add_library(voxray_cuda MODULE ${sources})
 set_target_properties(voxray_cuda PROPERTIES OUTPUT_NAME voxray-cuda CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY Static)
-target_compile_options(voxray_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
+# stacked.cu computes with subnormal floats, whatever flags the user adds.
+target_compile_options(voxray_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr --ftz=false>)
 target_link_libraries(voxray_cuda PRIVATE voxray_internal CUDA::cudart_static CUDA::cufft)

@@ -107,7 +107,7 @@ __global__ void __launch_bounds__(brick_threads, Method::blocks)
   Value sum[Method::height] = {};
   if constexpr (Method::stages) {
     for (int k = -1; k < job.views; ++k) {
-      stager.advance(k, job.views, &views[k + 1].patch);
+      stager.advance(k, job.views, views[k + 1].patch);
       if (k + 1 < job.views) Method::prepare(tables[(k + 1) & 1], job, views[k + 1], job.poses[k + 1], brick);
       if (k >= 0 && views[k].line_bytes > 0) Method::add(sum, job, views[k], tables[k & 1], dx, dy);
     }

@@ -264,7 +264,7 @@ __global__ void __launch_bounds__(threads, Squares<Side>::blocks)
       opaque(memory + 4 * threadIdx.x + (Own::element(centre, centre) - (Own::pitch + 1) * magic_bits) * Own::next);
   __syncthreads();
   for (int k = -1; k < count; ++k) {
-    stager.advance(k, count, &views[k + 1].patch);
+    stager.advance(k, count, views[k + 1].patch);
     if (k >= 0 && exists && views[k].lines != 0)
       add_view<Side>(square, job, views[k], k, {mine.x + to_middle, mine.y + to_middle, mine.z - Own::half_depth});
   }

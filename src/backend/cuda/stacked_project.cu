@@ -42,13 +42,14 @@ Comb comb_of(const Scene& scene, Index view) {
           .reversed = pitch < 0};
 }
 
-/// Where the rays of some combs, from `ray` on for a block's width, cross a plane.
-__host__ __device__ Interval cover_of(const Comb* combs, Range some, double ray, double plane) {
+/// Where the rays of some combs, from `ray` on for a block's width, cross so many planes.
+__host__ __device__ Interval cover_of(const Comb* combs, Range some, double ray, double first_plane, int planes) {
   Interval cover;
-  for (Index i = some.begin; i < some.end; ++i) {
-    cover.include(combs[i].at(ray, plane) - 0.01);
-    cover.include(combs[i].at(ray + columns - 1, plane) + 0.01);
-  }
+  for (Index i = some.begin; i < some.end; ++i)
+    for (int n = 0; n < planes; ++n) {
+      cover.include(combs[i].at(ray, first_plane + n) - 0.01);
+      cover.include(combs[i].at(ray + columns - 1, first_plane + n) + 0.01);
+    }
   return cover;
 }
 
@@ -111,19 +112,19 @@ __device__ void add_plane(float (&sum)[teeth][8], unsigned address, Fixed at, un
 template <int Planes>
 __global__ void __launch_bounds__(threads, 2)
     comb_kernel(const __grid_constant__ CombJob job, const __grid_constant__ Boxes boxes) {
-  __shared__ uint4 patch_memory[most_comb_planes + 1];
+  __shared__ uint4 patch_memory[most_comb_planes / Planes + 1];
   auto* patches = reinterpret_cast<Patch*>(patch_memory);
   const int3 block = job.tiling.tile(blockIdx.x);
   const Range group = job.groups[block.x];
   const Stager<threads, Planes> stager(job.staging, boxes);
   bool any = false;
-  for (int plane = threadIdx.x; plane < job.planes; plane += threads) {
-    const Interval cover = cover_of(job.combs, group, block.y * columns, job.first_plane + plane);
-    patches[plane] = make_patch<float>(job.staging.images, {whole_part(cover.low), whole_part(cover.high) + 1},
-                                       {block.z * depth, block.z * depth + depth - 1}, job.staging.room, 0);
-    any = any || patches[plane].lines > 0;
+  const int turns = job.planes / Planes;
+  for (int turn = threadIdx.x; turn < turns; turn += threads) {
+    const Interval cover = cover_of(job.combs, group, block.y * columns, job.first_plane + Planes * turn, Planes);
+    patches[turn] = make_patch<float>(job.staging.images, {whole_part(cover.low), whole_part(cover.high) + 1},
+                                      {block.z * depth, block.z * depth + depth - 1}, job.staging.room, 0);
+    any = any || patches[turn].lines > 0;
   }
-  if (threadIdx.x == 0) patches[job.planes] = {};
   if (__syncthreads_or(any) == 0) return;
 
   const bool active = opaque(unsigned{threadIdx.x / 32 < group.size()}) != 0;
@@ -134,31 +135,15 @@ __global__ void __launch_bounds__(threads, 2)
   Fixed at(comb.at(first_ray, job.first_plane));
   const unsigned table = address_of(patches), mine = opaque(4U * first_slice);
   float sum[teeth][8] = {};
-  const int turns = (job.planes + Planes - 1) / Planes;
-  stager.advance(-1, turns, patches);
+  stager.advance(-1, turns, patches[0]);
   for (int turn = 0; turn < turns; ++turn, at.bits += Planes * slope.bits) {
-    int first_lines[Planes];
-    unsigned staged = 0;  // A bit for each plane.
+    const auto patch = read_shared<Patch>(table + turn * sizeof(Patch));
+    stager.advance(turn, turns, patches[turn + 1]);
+    if (!active || patch.lines == 0) continue;
+    Fixed now = at;
 #pragma unroll
-    for (int i = 0; i < Planes; ++i) {
-      const auto patch = read_shared<Patch>(table + (Planes * turn + i) * sizeof(Patch));
-      first_lines[i] = patch.first_line;
-      staged |= unsigned{active && patch.lines > 0} << i;
-    }
-    stager.advance(turn, turns, patches + Planes * (turn + 1));
-    const auto add_planes = [&](unsigned chosen) {
-      Fixed now = at;
-#pragma unroll
-      for (int i = 0; i < Planes; ++i, now.bits += slope.bits)
-        if ((chosen >> i & 1U) != 0)
-          add_plane(sum, stager.room(Planes * turn + i) + (now.whole() - first_lines[i]) * line_bytes + mine, now,
-                    extra);
-    };
-    // With no branch between them, a plane's loads start while the one before is summed.
-    if (constexpr unsigned all = (1 << Planes) - 1; staged == all)
-      add_planes(all);
-    else if (Planes > 1)
-      add_planes(staged);
+    for (int i = 0; i < Planes; ++i, now.bits += slope.bits)
+      add_plane(sum, stager.room(turn, i) + (now.whole() - patch.first_line) * line_bytes + mine, now, extra);
   }
 
   if (!active) return;
@@ -190,7 +175,7 @@ class StackedProjection final : public Projection {
         scratch_bytes_(scratch_bytes) {
     const Card& card = queue.card();
     const auto lines_for = [&](int blocks, int planes) {
-      const Index bytes = shared_memory_each(card, blocks) - (most_comb_planes + 32) * Index{sizeof(Patch)};
+      const Index bytes = shared_memory_each(card, blocks) - (most_comb_planes / planes + 32) * Index{sizeof(Patch)};
       return static_cast<int>(std::min<Index>(bytes / (2 * planes * line_bytes), UINT8_MAX) / box_lines * box_lines);
     };
     lines_alone_ = lines_for(lines_for(2, 1) < lines_for_one_view ? 1 : 2, 1);
@@ -223,7 +208,7 @@ class StackedProjection final : public Projection {
       if (some.end > std::ssize(combs) || 32 * some.size() > threads || combs[some.end - 1].axis != axis) return false;
       for (const Index ray : {Index{0}, columns_})
         for (const Index plane : {Index{0}, volume_[2 - axis]})
-          if (const Interval cover = cover_of(combs.data(), some, ray, plane); cover.high - cover.low + 3 > lines)
+          if (const Interval cover = cover_of(combs.data(), some, ray, plane, 2); cover.high - cover.low + 3 > lines)
             return false;
       return true;
     };
@@ -265,13 +250,14 @@ class StackedProjection final : public Projection {
     const Boxes boxes(job.staging, batch);
     job.groups = static_cast<const Range*>(groups_.data) + (axis == 0 ? 0 : of_axis_[0]);
     job.tiling = {of_axis_.at(axis), unsigned(ceil_div(columns_, columns)), unsigned(ceil_div(volume.shape[0], depth))};
-    for (const Range part : equal_parts(volume.shape[2 - axis], batch)) {
+    for (const Range part : split({0, volume.shape[2 - axis]}, even_size(volume.shape[2 - axis], batch, 2))) {
       const ConstArrayView some = volume.part(2 - axis, part);
       pack<float>(queue, axis == 0 ? crosswise(planes, part.size()) : planes, some.shape[1], PackSlices{some});
       job.first_plane = static_cast<int>(part.begin);
       job.planes = static_cast<int>(part.size());
-      launch(queue, paired_ ? comb_kernel<2> : comb_kernel<1>,
-             {job.tiling.count(), threads, (paired_ ? 2 : 1) * job.staging.shared_bytes()}, job, boxes);
+      const int together = paired_ && job.planes % 2 == 0 ? 2 : 1;
+      launch(queue, together == 2 ? comb_kernel<2> : comb_kernel<1>,
+             {job.tiling.count(), threads, together * job.staging.shared_bytes()}, job, boxes);
     }
   }
 

@@ -66,8 +66,8 @@ struct Fit {
   }
 };
 
-/// Every thread of a block of `Threads` makes one, and calls `advance` for each turn from -1 on. A turn is `Images`
-/// images, which takes as many times `Staging::shared_bytes`.
+/// Every thread of a block of `Threads` makes one, and calls `advance` for each turn from -1 on. A turn stages the same
+/// patch of `Images` images, which takes as many times `Staging::shared_bytes`.
 template <int Threads, int Images = 1>
 class Stager {
  public:
@@ -75,29 +75,29 @@ class Stager {
   __device__ Stager(const Staging& staging, const Boxes& boxes)
       : staging_(staging), boxes_(boxes), bulk_(is_bulk()), rooms_(dynamic_shared_memory()) {}
 
-  __device__ unsigned room(unsigned image) const {
-    return rooms_ + image % (2 * Images) * staging_.room.chunks * chunk_bytes;
+  /// Of one of a turn's images.
+  __device__ unsigned room(int turn, int i = 0) const {
+    return rooms_ + ((turn & 1) * Images + i) * staging_.room.chunks * chunk_bytes;
   }
 
-  /// Returns when the block is done with the turn before, and this one's images are in their rooms. `next` has the
-  /// patches of the turn after, if that is below `turns`.
-  __device__ void advance(int turn, int turns, const Patch* next) const {
+  /// Returns when the block is done with the turn before, and this one's images are in their rooms. `next` is the
+  /// patch of the turn after, if that is below `turns`.
+  __device__ void advance(int turn, int turns, const Patch& next) const {
     if (is_bulk()) {
       __syncthreads();
-      if (threadIdx.x % 32 == 0 && threadIdx.x < 32 * Images * starters && turn + 1 < turns)
+      if (threadIdx.x % 32 == 0 && threadIdx.x < 32 * starters && turn + 1 < turns)
         start_boxes(turn + 1, next, threadIdx.x / 32);
       if (turn >= 0) bulk_.await(turn);
     } else {
       await_chunks();
-      for (int i = 0; i < Images && turn + 1 < turns; ++i) start_chunks(Images * (turn + 1) + i, next[i]);
+      for (int i = 0; i < Images && turn + 1 < turns; ++i)
+        start_chunks(Images * (turn + 1) + i, room(turn + 1, i), next);
     }
   }
 
  private:
-  /// Starting a bulk copy holds a warp up, and the block with it. So a warp of each scheduler takes a share of an
-  /// image.
+  /// Starting a bulk copy holds a warp up, and the block with it. So a warp of each scheduler takes a share.
   static constexpr unsigned starters = 4;
-  static_assert(32 * Images * starters <= Threads);
 
   __device__ bool is_bulk() const {
 #if __CUDA_ARCH__ >= 900
@@ -107,25 +107,21 @@ class Stager {
 #endif
   }
 
-  __device__ void start_boxes(int turn, const Patch* patches, unsigned warp) const {
-    const int own = Images == 1 ? 0 : warp / starters, image = Images * turn + own;
-    const Patch patch = patches[own];
-    if (warp == 0) {
-      int chunks = patch.total();
-      for (int i = 1; i < Images; ++i) chunks += patches[i].total();
-      bulk_.expect(turn, chunks * chunk_bytes);
-    }
+  __device__ void start_boxes(int turn, const Patch patch, int share) const {
+    if (share == 0) bulk_.expect(turn, Images * patch.total() * chunk_bytes);
 #pragma unroll 1
-    for (int line = (warp - own * starters) * box_lines; line < patch.lines; line += starters * box_lines)
-      bulk_.copy(turn, room(image) + line * patch.chunks * chunk_bytes, boxes_.of_width[patch.width],
-                 {patch.first_chunk, patch.first_line + line, image});
+    for (int line = share * box_lines; line < patch.lines; line += starters * box_lines)
+#pragma unroll
+      for (int i = 0; i < Images; ++i)
+        bulk_.copy(turn, room(turn, i) + line * patch.chunks * chunk_bytes, boxes_.of_width[patch.width],
+                   {patch.first_chunk, patch.first_line + line, Images * turn + i});
   }
 
-  __device__ void start_chunks(int image, const Patch patch) const {
+  __device__ void start_chunks(int image, unsigned to, const Patch patch) const {
     const Packed& images = staging_.images;
     const uint4* from = images.image(image) + (Index{patch.first_line} * images.line_stride + patch.first_chunk);
     asm("" : "+l"(from));  // Keeps the sum above out of the loops.
-    const unsigned to = room(image), total = patch.total(), skipped = images.line_stride - patch.chunks;
+    const unsigned total = patch.total(), skipped = images.line_stride - patch.chunks;
     const bool async = staging_.copies != Copies::plain;
     if (async && (patch.flags & Patch::inside) != 0) {
 #pragma unroll 1

@@ -262,7 +262,7 @@ __device__ void walk_planes(typename Rays::Value (&sum)[Rays::rows], const TileJ
   using Kept = std::conditional_t<Rays::crowded, const volatile Line<double>, const Line<double>>;
   Kept lines[] = {fan.across, fan.down, fan.across_step, fan.down_step};
   const auto line = [&](int i) { return Line<double>{lines[i].at, lines[i].slope}; };
-  stager.advance(-1, job.plane_count, patches);
+  stager.advance(-1, job.plane_count, patches[0]);
   for (int first = 0; first < job.plane_count; first += stretch) {
     const double middle = job.first_plane + first + stretch / 2.0;
     const Local across(line(0), middle), down(line(1), middle);
@@ -274,7 +274,7 @@ __device__ void walk_planes(typename Rays::Value (&sum)[Rays::rows], const TileJ
     float offset = -stretch / 2.F;
     for (int plane = first; plane < min(first + stretch, job.plane_count); ++plane, offset += 1) {
       const auto patch = read_shared<Patch>(table + plane * sizeof(Patch));
-      stager.advance(plane, job.plane_count, patches + plane + 1);
+      stager.advance(plane, job.plane_count, patches[plane + 1]);
       const RowOffsets offsets(patch.chunks * chunk_bytes, Rays::rows_on);
       const unsigned row_bytes = offsets.bytes[1];
       if (row_bytes == 0 || plane < ahead.first || plane > ahead.last) continue;
