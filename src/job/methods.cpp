@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
-#include "core/machine.hpp"
 #include "core/text.hpp"
 #include "job/notation.hpp"
 #include "job/summary.hpp"
 #include "recon/fbp.hpp"
+#include "stream/budget.hpp"
 #include "voxray/solve.hpp"
 
 namespace voxray::job {
@@ -73,19 +73,14 @@ ProjectorOptions projector_options(const Choices& choices) {
           *choices.number("step")};
 }
 
-Index memory_allowed(const Execution& execution) {
-  const Index free = host_memory().free;
-  return execution.memory > 0 ? std::min(execution.memory, free) : free;
-}
-
 Execution holding(Index bytes, std::string_view what, Execution execution) {
   const Index counted = bytes - uncounted_bytes;
   if (counted <= 0) return execution;
-  const Index allowed = memory_allowed(execution);
-  if (counted > allowed / 8 * 7)
+  const Index allowed = host_budget(execution);
+  const bool capped = allowed == execution.memory;  // Without a cap, the budget already leaves room to work.
+  if (counted > (capped ? allowed / 8 * 7 : allowed))
     fail<OutOfMemory>("{} must be held in memory, which takes {}, but {} is {}; --bin and --slices make it smaller",
-                      what, describe_bytes(bytes), allowed == execution.memory ? "--memory" : "what is free",
-                      describe_bytes(allowed));
+                      what, describe_bytes(bytes), capped ? "--memory" : "what can be had", describe_bytes(allowed));
   if (execution.memory > 0) execution.memory -= counted;
   return execution;
 }

@@ -11,9 +11,6 @@ namespace voxray::job {
 
 ProjectorOptions projector_options(const Choices& choices);
 
-/// The host memory that is free, or the cap on it.
-Index memory_allowed(const Execution& execution);
-
 /// `execution`, with its cap lowered by whole arrays that the job holds on the host. Throws OutOfMemory, naming
 /// `what`, if they leave too little.
 Execution holding(Index bytes, std::string_view what, Execution execution);

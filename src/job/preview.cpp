@@ -10,6 +10,7 @@
 #include "job/settings_file.hpp"
 #include "job/summary.hpp"
 #include "recon/fbp.hpp"
+#include "stream/budget.hpp"
 
 namespace voxray::job {
 namespace {
@@ -69,7 +70,7 @@ JobResult preview(const Job& job) {
   if (geometry.shape() != corrected.line_integrals.shape()) corrected = line_integrals(scan, coarse, context);
   Array held;
   if (const Index bytes = count(geometry.shape()) * size_of(DType::float32);
-      2 * bytes < memory_allowed(context.execution)) {
+      2 * bytes < host_budget(context.execution, bytes)) {
     context.execution = holding(bytes, "the scan", context.execution);
     held = load_views(corrected.line_integrals, DType::float32, context.execution);
     corrected.line_integrals = {array_source(held)};

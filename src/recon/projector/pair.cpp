@@ -36,26 +36,18 @@ class LengthWeighting final : public Stage {
   }
 
   std::unique_ptr<StageRun> start(Queue& queue, Range rows, Index /*views*/, DType dtype) const override {
-    return with_real(dtype, [&]<class T>(T) -> std::unique_ptr<StageRun> {
+    return with_real(dtype, [&]<class T>(T) {
       std::vector<RayMetric<T>> metrics;
       metrics.reserve(scene_.poses.size());
       for (const Pose& pose : scene_.poses) metrics.push_back(metric_of<T>(scene_, pose, rows));
-      return std::make_unique<Run<T>>(upload_bytes<RayMetric<T>>(queue, metrics));
+      return run_of([table = upload_bytes<RayMetric<T>>(queue, metrics)](Queue& on, Range views, ConstArrayView in,
+                                                                         ArrayView out) {
+        on.map(out.shape, WeighByLength<T>{out, in, static_cast<const RayMetric<T>*>(table.data) + views.begin});
+      });
     });
   }
 
  private:
-  template <class T>
-  struct Run final : StageRun {
-    explicit Run(Array table) : metrics(std::move(table)) {}
-
-    void run(Queue& queue, Range views, ConstArrayView in, ArrayView out) override {
-      queue.map(out.shape, WeighByLength<T>{out, in, static_cast<const RayMetric<T>*>(metrics.data) + views.begin});
-    }
-
-    Array metrics;
-  };
-
   Scene scene_;
 };
 
