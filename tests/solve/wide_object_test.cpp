@@ -107,6 +107,15 @@ TEST_P(WideObject, AZoomKeepsToTheOptions) {
   EXPECT_LT(relative_error(run(a, y, {.method = Method::tv, .weights = weights, .initial = truth}), truth), 0.1);
 }
 
+TEST_P(WideObject, VoxelsFinerThanThePixelsStartFromCoarserOnes) {
+  const Phantom egg{{{}, {9, 8, 4}, 0.02}, {{3, -2, 0}, {2, 2, 2}, 0.01}};
+  const Projector a(Geometry::cone(scan(40, {10, 24})), Grid({27, 60, 60}, 1.0 / 3));
+  for (const Method method : {Method::cgls, Method::sart, Method::mlem})
+    EXPECT_LT(error(a, rod(9), {.method = method}), 0.25) << static_cast<int>(method);
+  EXPECT_LT(error(a, egg, {.method = Method::sart}), 0.25);
+  EXPECT_GT(error(a, egg, {.method = Method::sart, .extend = Extend::never}), 0.5);
+}
+
 TEST_P(WideObject, OneThatFitsIsSolvedAsItStands) {
   const Array block = mapped(noise(slice.shape(), 1), [](double) { return 0.02; });
   const Array box = mapped(block, [](double mu) { return 4 * mu; });

@@ -7,6 +7,7 @@
 #include "core/math.hpp"
 #include "core/parallel.hpp"
 #include "core/ranges.hpp"
+#include "recon/solve/laminography.hpp"
 #include "recon/solve/methods.hpp"
 
 namespace voxray {
@@ -101,6 +102,22 @@ double face_area(const Grid& grid, bool planar) {
   return z * y * x / std::min({planar ? HUGE_VAL : z, y, x});
 }
 
+/// The same method on all the data, in voxels of a pixel's size.
+Overview at_pixel_size(const Workspace& space, const SolveLayout& layout, const Task& task) {
+  const Shape bins = voxels_per_pixel(layout.scene);
+  const Grid &fine = task.projector.grid(), grid = covering(fine, bins);
+  SolveOptions options = task.options;
+  options.mask = options.initial = std::nullopt;
+  options.start = Start::flat;
+  options.extend = Extend::never;
+  // A larger number is there for a tolerance or a callback to cut short.
+  const Index usual = info_of(options.method).iterations;
+  options.iterations = std::min(options.iterations.value_or(usual), 4 * usual);
+  const bool planar = layout.scene.volume[0] == 1;
+  if (options.tv_weight) *options.tv_weight *= face_area(grid, planar) / face_area(fine, planar);
+  return {{{task.projector.geometry(), grid}, task.data, options, task.noise}, bins, layout.margins, space.execution()};
+}
+
 }  // namespace
 
 Array guess_outline(const Problem& problem, const SolveLayout& layout, const Task& task) {
@@ -131,21 +148,20 @@ Array guess_outline(const Problem& problem, const SolveLayout& layout, const Tas
   }
 }
 
+Array coarse_start(const Workspace& space, const SolveLayout& layout, const Task& task) {
+  if (task.options.extend == Extend::never || task.options.method == Method::tv || is_laminography(layout.scene) ||
+      count(voxels_per_pixel(layout.scene)) == 1)
+    return {};
+  try {
+    return at_pixel_size(space, layout, task).enlarged(space, layout);
+  } catch (const InvalidArgument&) {
+    return {};  // As for an outline.
+  }
+}
+
 void subtract_surroundings(Problem& problem, const SolveLayout& layout, const Task& task) {
   Workspace& space = problem.space;
-  const Shape bins = voxels_per_pixel(layout.scene);
-  const Grid &fine = task.projector.grid(), grid = covering(fine, bins);
-  SolveOptions options = task.options;
-  options.mask = options.initial = std::nullopt;
-  options.start = Start::flat;
-  // A larger number is there for a tolerance or a callback to cut short.
-  const Index usual = info_of(options.method).iterations;
-  options.iterations = std::min(options.iterations.value_or(usual), 4 * usual);
-  const bool planar = layout.scene.volume[0] == 1;
-  if (options.tv_weight) *options.tv_weight *= face_area(grid, planar) / face_area(fine, planar);
-  const Overview overview({{task.projector.geometry(), grid}, task.data, options, task.noise}, bins, layout.margins,
-                          space.execution());
-
+  const Overview overview = at_pixel_size(space, layout, task);
   overview.project(space, layout, problem.projected);
   add_to(space.queue(), problem.data, -1, problem.projected);
   // What voxels of a pixel's size leave is mostly noise. The margins hold only a part of each ray, and take their

@@ -122,7 +122,11 @@ Problem load_problem(Workspace& space, const SolveLayout& layout, const Task& ta
       queue.finish();
       fbp(task.data, task.projector.geometry(), task.projector.grid(), to, {}, space.execution());
     });
-  } else if (!problem.x.data) {
+  } else {
+    if (!problem.x.data) problem.x = coarse_start(space, layout, task);
+    problem.starts_solved = problem.x.data != nullptr;
+  }
+  if (!problem.x.data) {
     problem.x = space.volume(0);
     problem.flat = seed(problem, layout, task);
     problem.starts_at_zero = problem.flat.size() == problem.x.shape[0] && problem.lower <= 0 && problem.upper >= 0;

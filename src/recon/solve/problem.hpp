@@ -23,6 +23,7 @@ struct Problem {
   /// rest has this sum of squares.
   double share = 1, squares_set_aside = 0;
   bool starts_at_zero = false;
+  bool starts_solved = false;  ///< In coarser voxels.
   double lower = -HUGE_VAL, upper = HUGE_VAL;
 };
 

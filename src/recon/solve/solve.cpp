@@ -106,7 +106,7 @@ SolveReport solve(const Projector& projector, ConstArrayView line_integrals, Arr
   Problem problem = load_problem(space, layout, task);
   const double data = problem.data_squares;
   SolveOptions scaled = options;
-  if (margins.beyond > 0) scaled.initial = problem.x;
+  if (problem.starts_solved) scaled.initial = problem.x;
   if (scaled.tv_weight) *scaled.tv_weight *= problem.share;
   const std::unique_ptr<Solver> solver =
       start_solver(problem, scaled, {problem.share * sample.noise.deviation, problem.share * sample.noise.roughness});

@@ -72,10 +72,11 @@ Task Task::thinned(const Shape& first, const Shape& steps, Index iterations, con
     view.column_step = static_cast<double>(steps[2]) * view.column_step;
     views.push_back(view);
   }
-  return {
-      {Geometry::from_vectors(std::move(views), {some.shape[1], some.shape[2]}, all.beam(), all.detector()), grid},
-      some,
-      {.iterations = iterations, .weights = options.weights ? std::optional(thin(*options.weights)) : std::nullopt}};
+  return {{Geometry::from_vectors(std::move(views), {some.shape[1], some.shape[2]}, all.beam(), all.detector()), grid},
+          some,
+          {.iterations = iterations,
+           .weights = options.weights ? std::optional(thin(*options.weights)) : std::nullopt,
+           .extend = Extend::never}};
 }
 
 Task Task::of_row(Index row, Index most_views, Index bin, Index iterations) const {
