@@ -104,7 +104,7 @@ class TotalVariation final : public MethodBase<T> {
   /// The part of the penalty that is the plain sum of the differences. It keeps pores and cracks sharp.
   static constexpr double along_axes = 0.2;
   // These change only how fast the method converges.
-  static constexpr double shrinking = 0.4, least_data_step = 0.02, data_balance = 0.25, weight_balance = 14;
+  static constexpr double shrinking = 0.4, least_data_step = 0.02, data_balance = 0.25, weight_balance = 20;
 
   Array ahead_, curvature_, dual_;
   std::array<Array, 3> parts_;
