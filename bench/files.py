@@ -4,11 +4,13 @@ import argparse
 import re
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
 import corrections
 import readers
+import timing
 import voxray as vx
 import writers
 from contest import print_table
@@ -41,7 +43,10 @@ def main() -> int:
     parser.add_argument("pattern", nargs="?", default="", help="only rows that match, such as 'read.*TIFF'")
     parser.add_argument("--alone", action="store_true", help="leave out the peers")
     parser.add_argument("--sizes", type=int, nargs="+", default=(64, 128, 256), help="N views of N x N pixels")
+    parser.add_argument("--cpu-time", action="store_true", help="count CPU time, for one core of a busy machine")
     arguments = parser.parse_args()
+    if arguments.cpu_time:
+        timing.clock = time.process_time
     print(f"voxray {vx.__version__} on {vx.devices()[0].name}; times in ms")
     return 0 if all([run(arguments.pattern, arguments.alone, cone(n, n)) for n in arguments.sizes]) else 1
 

@@ -9,6 +9,8 @@ from pathlib import Path
 TOLERANCE = 2e-5  # Relative L2.
 BRIEF = 0.3  # The patience with the many rows about files, in seconds.
 
+clock = time.perf_counter
+
 
 def median_ms(
     run: Callable[[], object], before: Callable[[], object] = lambda: None, patience: float = 2, enough: float = 0.2
@@ -20,9 +22,9 @@ def median_ms(
 
     def once() -> float:
         before()
-        start = time.perf_counter()
+        start = clock()
         run()
-        return time.perf_counter() - start
+        return clock() - start
 
     first = once()
     if first > patience:
