@@ -35,7 +35,8 @@ def _ends(volume: Any, window: str | None) -> Any:
         ends = np.array(each(lambda image: (image.min(), image.max()), volume))
         return ends.min(), ends.max()
     numbers = [float(end.rstrip("%")) for end in window.split(":")]
-    return np.percentile(volume.ravel()[::101], numbers) if "%" in window else numbers
+    step = min(101, volume.size // 30_000 | 1)
+    return np.percentile(volume.ravel()[::step], numbers) if "%" in window else numbers
 
 
 def _converter(volume: Any, dtype: str, window: str | None) -> Callable[[Any], Any]:
