@@ -28,7 +28,7 @@ enum class Start {
 enum class Extend {
   automatic,  ///< Where the data show that the object goes on.
   always,
-  never
+  never  ///< Voxels finer than the pixels then get no start from coarser ones either.
 };
 
 /// The state after one iteration, as a callback sees it.

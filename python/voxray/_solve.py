@@ -80,7 +80,8 @@ def solve(
         mask: Voxels where it is zero stay zero.
         weights: How much each ray counts. Where it is zero the data may hold anything.
         initial: The volume to start from, or "fbp".
-        extend: Whether voxels are added around the grid while solving, for a longer or wider object.
+        extend: Whether voxels are added around the grid while solving, for a longer or wider object. "never" also
+            skips the coarse start that voxels finer than the pixels get.
         callback: Called after each iteration. Returning False stops the solver. It may not resize the arrays.
         out: An array to hold the result.
         device: Overrides the projector's.
