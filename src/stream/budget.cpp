@@ -82,7 +82,8 @@ Stack stack_of(const Source& source) {
   return {.shape = source.shape(),
           .dtype = source.dtype(),
           .in_memory = source.memory() > 0,
-          .together = source.chunk()[0]};
+          .together = source.chunk()[0],
+          .compressed = source.is_compressed()};
 }
 
 Stack stack_of(Sink& sink, const Shape& shape, DType dtype) {
@@ -94,8 +95,11 @@ bool worth_keeping(const Stack& source, Range rows, const Budget& budget) {
   return !source.in_memory && rows.size() * source.row_bytes() <= budget.host / 3 * 2 / source.shape[0];
 }
 
-// A reader may decode a whole image to give a band of it, and a writer may convert all that it is given.
-Index bytes_per_reader(const Stack& source) { return source.in_memory ? 0 : source.image_bytes(); }
+// A reader may decode a whole image to give a band of it, while it holds the compressed one too. A writer may convert
+// all that it is given.
+Index bytes_per_reader(const Stack& source) {
+  return source.in_memory ? 0 : (source.compressed ? 2 : 1) * source.image_bytes();
+}
 Index bytes_per_writer(const Stack& sink) { return sink.in_memory ? 0 : sink.image_bytes(); }
 
 Index readers_of(const Stack& source, const Budget& budget) { return lanes_within(budget, bytes_per_reader(source)); }

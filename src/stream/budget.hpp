@@ -44,6 +44,7 @@ struct Stack {
   bool dense_rows = true;      ///< It has a contiguous last axis and no negative stride.
   Index alignment = 1;         ///< Of a sink.
   Index together = 1;          ///< The images in one of a source's chunks.
+  bool compressed = false;
 
   Index row_bytes() const { return shape[2] * size_of(dtype); }
   Index image_bytes() const { return shape[1] * row_bytes(); }
