@@ -51,8 +51,9 @@ Index fft_size(Index n) {
   return power >= 8 && power / 4 * 3 >= n ? power / 4 * 3 : power;
 }
 
+bool fits_float(DType dtype) { return size_of(dtype) <= 2 || dtype == DType::float32; }
+
 void convert(Queue& queue, ArrayView to, ConstArrayView from) {
-  const auto fits_float = [](DType dtype) { return size_of(dtype) <= 2 || dtype == DType::float32; };
   if (fits_float(from.dtype) || to.dtype == DType::float32)
     queue.map(to.shape, Convert<float>{to, from});
   else

@@ -174,6 +174,8 @@ ScratchNeed backprojection_scratch(const Shape& projections, DType dtype);
 /// The smallest even size from `n` up that every back end transforms quickly.
 Index fft_size(Index n);
 
+/// Whether a float holds every value of the type exactly.
+bool fits_float(DType dtype);
 /// to = from, between any types and strides, both on the queue's device.
 void convert(Queue& queue, ArrayView to, ConstArrayView from);
 void fill(Queue& queue, ArrayView to, double value);

@@ -1,5 +1,6 @@
 #include "core/machine.hpp"
 
+#include <dlfcn.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -10,7 +11,6 @@
 #include <thread>
 #include <vector>
 
-#include <dlfcn.h>
 #include "core/math.hpp"
 
 namespace voxray {

@@ -1,9 +1,10 @@
 #include "job/grey.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
 
-#include <fmt/format.h>
 #include "backend/common/span.hpp"
 #include "core/parallel.hpp"
 #include "io/volumes/values.hpp"

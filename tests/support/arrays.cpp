@@ -1,9 +1,9 @@
 #include "support/arrays.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <random>
 
-#include <algorithm>
 #include "backend/common/convert.hpp"
 
 namespace voxray::testing {

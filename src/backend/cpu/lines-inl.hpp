@@ -333,9 +333,7 @@ HWY_INLINE void scatter(Batch& batch, int members, const Lines& lines, const flo
 struct Tile {
   static constexpr Index across = Batch::size, depth = 256, pitch = depth + 16, elements = across * across * pitch;
 
-  static Tiling tiling(const Shape& volume) {
-    return {volume, {round_up(ceil_div(volume[0], ceil_div(volume[0], depth)), 16), across, across}};
-  }
+  static Tiling tiling(const Shape& volume) { return {volume, {even_size(volume[0], depth, 16), across, across}}; }
 
   Box box;
   float* sums;

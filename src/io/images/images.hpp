@@ -1,12 +1,12 @@
 // Files as stacks of images. Opening reads headers only; every error names its file.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <algorithm>
 #include "io/images/listing.hpp"
 #include "stream/selection.hpp"
 #include "stream/source.hpp"

@@ -80,7 +80,7 @@ std::shared_ptr<const Source> kept_on_gpu(std::shared_ptr<const Source> images, 
   const auto queue = device.queue();
   const Array copy = queue->allocate(shape, dtype);
   queue->finish();
-  const DType exact = size_of(dtype) <= 2 || dtype == DType::float32 ? DType::float32 : DType::float64;
+  const DType exact = fits_float(dtype) ? DType::float32 : DType::float64;
   run_stages({std::move(images)}, {0, shape[1]}, exact, *array_sink(copy), execution);
   const auto owner = std::make_shared<std::pair<Array, std::shared_ptr<Source>>>(copy, array_source(copy));
   return {owner, owner->second.get()};
