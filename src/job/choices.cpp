@@ -38,7 +38,7 @@ std::string tidied(const Setting& setting, const Choice& choice) {
 }  // namespace
 
 Choices::Choices(unsigned use) : use_(use) {
-  for (const Setting& setting : all_settings()) drop(setting.name);
+  for (const Setting& setting : all_settings()) take_default(setting);
 }
 
 void Choices::offer(const Setting& setting, Choice choice) {
@@ -73,7 +73,12 @@ void Choices::settle_numbers(std::string_view name, const std::vector<double>& n
 void Choices::drop(std::string_view name) {
   const Setting& setting = setting_named(name);
   values_.erase(setting.name);
-  if (!setting.fallback.empty() && (setting.use & use_) != 0) settle(name, std::string(setting.fallback), "default");
+  take_default(setting);
+}
+
+void Choices::take_default(const Setting& setting) {
+  if (!setting.fallback.empty() && (setting.use & use_) != 0)
+    settle(setting.name, std::string(setting.fallback), "default");
 }
 
 void Choices::reopen(std::string_view name) {
@@ -92,9 +97,15 @@ const Choice* Choices::nominal(std::string_view name) const {
   return is(name, "auto") && guess != guesses_.end() ? &guess->second : find(name);
 }
 
-Layer Choices::layer(std::string_view name) const { return has(name) ? find(name)->layer : Layer::fallback; }
+Layer Choices::layer(std::string_view name) const {
+  const Choice* choice = find(name);
+  return choice ? choice->layer : Layer::fallback;
+}
 
-std::string Choices::text(std::string_view name) const { return has(name) ? find(name)->text : ""; }
+std::string Choices::text(std::string_view name) const {
+  const Choice* choice = find(name);
+  return choice ? choice->text : "";
+}
 
 std::vector<double> Choices::numbers(std::string_view name) const {
   return has(name) ? parse_numbers(nominal(name)->text).value_or(std::vector<double>{}) : std::vector<double>{};

@@ -91,6 +91,7 @@ class Choices {
   std::string cite(std::string_view name) const;
 
  private:
+  void take_default(const Setting& setting);
   std::size_t word_index(std::string_view name) const;
 
   unsigned use_;

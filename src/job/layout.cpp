@@ -144,7 +144,8 @@ bool is_circular(const Choices& choices, const Track& track) {
 }
 
 Geometry geometry_of(const Choices& choices, const Track& track, bool refined) {
-  return crop_and_bin(full_geometry(choices, track, refined).select(chosen_indices(choices, "views", track.views)),
+  const Geometry all = full_geometry(choices, track, refined);
+  return crop_and_bin(choices.has("views") ? all.select(chosen_indices(choices, "views", track.views)) : all,
                       layout_of(choices, track));
 }
 

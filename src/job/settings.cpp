@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <unordered_map>
 
 #include "core/fail.hpp"
 #include "job/notation.hpp"
@@ -272,10 +273,15 @@ unsigned use_of(std::string_view command) {
 }
 
 const Setting* find_setting(std::string_view name) {
+  static const auto by_name = [] {
+    std::unordered_map<std::string_view, const Setting*> all;
+    for (const Setting& setting : all_settings()) all[setting.name] = &setting;
+    return all;
+  }();
   std::string plain = underscored(name);
   if (plain.ends_with("_deg") || plain.ends_with("_kev")) plain.resize(plain.size() - 4);
-  const auto found = std::ranges::find(all_settings(), plain, &Setting::name);
-  return found == all_settings().end() ? nullptr : &*found;
+  const auto found = by_name.find(plain);
+  return found == by_name.end() ? nullptr : found->second;
 }
 
 const Setting& setting_named(std::string_view name, std::string_view origin) {

@@ -22,11 +22,13 @@ Array uniform(double value, Index images = 1) {
   return tabulate({images, shape[1], shape[2]}, [&](Index, Index, Index) { return value; });
 }
 
-TEST(PlainLog, MatchesTheLibrary) {
-  for (int step = -8700; step < 8800; ++step) {
-    const float value = std::exp(0.01F * static_cast<float>(step));
-    EXPECT_NEAR(plain_log(value), std::log(double{value}), 3e-7 * std::abs(std::log(value)));
-  }
+TEST(LogOfRatio, MatchesTheLibrary) {
+  for (const float a : {1.F, 1.4142F, 1.999F, 50000.F, 1e-37F, 1e37F})
+    for (int step = -8700; step < 8800; ++step) {
+      const float b = std::exp(0.01F * static_cast<float>(step));
+      const double expected = std::log(double{a} / b);
+      EXPECT_NEAR(log_of_ratio(a, b), expected, 3e-7 * std::abs(expected));
+    }
 }
 
 TEST_P(Normalising, AveragesFlatsAndDarks) {

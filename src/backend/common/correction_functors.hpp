@@ -1,4 +1,4 @@
-// The element-wise work of src/recon/correct. Every stage there takes and gives line integrals.
+// The element-wise work of src/recon/correct. Most stages there take and give line integrals.
 #pragma once
 
 #include <cmath>
@@ -86,8 +86,10 @@ struct ReplaceOutliers {
   }
 };
 
-/// The mean of each bin: of the values, or of the transmissions that they stand for.
-template <class T, bool Transmission>
+/// What is binned. Line integrals and transmissions both give the line integral that one larger pixel would measure.
+enum class Binned { values, line_integrals, transmissions };
+
+template <class T, Binned binned>
 struct BinPixels {
   Span<const T> in;
   Span<T> out;
@@ -95,23 +97,27 @@ struct BinPixels {
 
   VOXRAY_HD void operator()(Index view, Index row, Index index) const {
     for_each_run(index, out.columns, [&](Index first, int size) {
-      T sum[longest_run] = {};
-      for (int j = 0; j < rows; ++j)
-        for (int k = 0; k < columns; ++k) {
-          const T* line = &in(view, row * rows + j, first * columns + k);
-          // The commonest bin gets a stride that the compiler knows.
-          columns == 2 ? add(sum, line, 2, size) : add(sum, line, columns, size);
-        }
+      T sum[longest_run];
+      const T* corner = &in(view, row * rows, first * columns);
+      if (rows == 2 && columns == 2) {  // The commonest bin takes one loop, with strides that the compiler knows.
+        const T* below = corner + in.row_stride;
+        for (Index i = 0; i < size; ++i)
+          sum[i] = term(corner[2 * i]) + term(corner[2 * i + 1]) + term(below[2 * i]) + term(below[2 * i + 1]);
+      } else {
+        for (Index i = 0; i < size; ++i) sum[i] = term(corner[i * columns]);
+        for (int j = 0; j < rows; ++j)
+          for (int k = j == 0 ? 1 : 0; k < columns; ++k)
+            for (Index i = 0; i < size; ++i) sum[i] += term(corner[j * in.row_stride + k + i * columns]);
+      }
       for (int i = 0; i < size; ++i) {
         const T mean = sum[i] / (static_cast<T>(rows) * static_cast<T>(columns));
-        out(view, row, first + i) = Transmission ? -plain_log(mean > FLT_MIN ? mean : FLT_MIN) : mean;
+        out(view, row, first + i) =
+            binned == Binned::values ? mean : log_of_ratio(T{1}, mean > FLT_MIN ? mean : T{FLT_MIN});
       }
     });
   }
 
-  VOXRAY_HD static void add(T* sum, const T* line, Index stride, int size) {
-    for (int i = 0; i < size; ++i) sum[i] += Transmission ? plain_exp(-line[i * stride]) : line[i * stride];
-  }
+  VOXRAY_HD static T term(T value) { return binned == Binned::line_integrals ? plain_exp(-value) : value; }
 };
 
 template <class T>
@@ -160,19 +166,25 @@ struct TakeLogarithm {
 
   VOXRAY_HD void operator()(Index view, Index row, Index column) const {
     const T value = transmission(view, row, column);
-    out(view, row, column) = -plain_log(value > T(1e-7) ? value : T(1e-7));
+    out(view, row, column) = log_of_ratio(T{1}, value > T(1e-7) ? value : T(1e-7));
   }
 };
 
 template <class T>
-inline constexpr FunctorList<ReplaceOutliers<T>, RemoveStripes<T>, BinPixels<T, true>, BinPixels<T, false>,
+inline constexpr FunctorList<ReplaceOutliers<T>, RemoveStripes<T>, BinPixels<T, Binned::values>,
+                             BinPixels<T, Binned::line_integrals>, BinPixels<T, Binned::transmissions>,
                              ApplyPolynomial<T>, PadTransmission<T>, TakeLogarithm<T>>
     correction_maps_in;
 
+template <class Stored, class T>
+inline constexpr FunctorList<Normalise<Stored, T, Normalised::line_integral>,
+                             Normalise<Stored, T, Normalised::transmission>>
+    maps_of_counts;
+
 inline constexpr auto correction_maps =
-    correction_maps_in<float> + correction_maps_in<double> +
-    FunctorList<Normalise<std::uint16_t, float, true>, Normalise<float, float, true>, Normalise<float, float, false>,
-                Normalise<AnyType, double, true>, Normalise<AnyType, double, false>, AddImages, TakeMean, RowRoughness,
-                RemoveSpikes, FindStripes, SettleStripes>{};
+    correction_maps_in<float> + correction_maps_in<double> + maps_of_counts<std::uint16_t, float> +
+    maps_of_counts<float, float> + maps_of_counts<AnyType, double> +
+    FunctorList<Normalise<float, float, Normalised::stored>, Normalise<AnyType, double, Normalised::stored>, AddImages,
+                TakeMean, RowRoughness, RemoveSpikes, FindStripes, SettleStripes>{};
 
 }  // namespace voxray

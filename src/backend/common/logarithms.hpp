@@ -7,19 +7,19 @@
 
 namespace voxray {
 
-/// The logarithm of a positive normal number, to about one unit in the last place.
-VOXRAY_HD inline float plain_log(float value) {
-  // value = m 2^e with m between sqrt(1/2) and sqrt(2), and log(m) = 2 atanh(s).
-  const auto bits = same_bits<std::uint32_t>(value);
-  const std::int32_t e = static_cast<std::int32_t>(bits - 0x3F3504F3U) >> 23;
-  const auto m = same_bits<float>(bits - (static_cast<std::uint32_t>(e) << 23));
-  const float s = (m - 1) / (m + 1), z = s * s;
-  return static_cast<float>(e) * 0.693147181F + s * (2 + z * (2.F / 3 + z * (2.F / 5 + z * (2.F / 7 + z * (2.F / 9)))));
+/// log(a / b), to about one unit in the last place. `a` is from 1e-37 to 1e37, and `b` is positive and normal.
+VOXRAY_HD inline float log_of_ratio(float a, float b) {
+  // a = m c, where c = b 2^e and m is between 2/3 and 3/2. log(m) = 2 atanh(s), whose series is fitted to that range.
+  const auto b_bits = same_bits<std::uint32_t>(b);
+  const std::int32_t e = static_cast<std::int32_t>(same_bits<std::uint32_t>(a) - b_bits + 0x400000U) >> 23;
+  const auto c = same_bits<float>(b_bits + (static_cast<std::uint32_t>(e) << 23));
+  const float s = (a - c) / (a + c), z = s * s;
+  return static_cast<float>(e) * 0.693147181F + s * (2 + z * (0.6666695F + z * (0.3995739F + z * 0.30369955F)));
 }
 
-VOXRAY_HD inline double plain_log(double value) { return std::log(value); }
+VOXRAY_HD inline double log_of_ratio(double a, double b) { return std::log(a / b); }
 
-/// The exponential, as exact as `plain_log`. It stays among the positive normal numbers.
+/// The exponential, as exact as `log_of_ratio`. It stays among the positive normal numbers.
 VOXRAY_HD inline float plain_exp(float value) {
   // value = e log(2) + r. Adding `whole` rounds e, and leaves it in the lowest bits.
   constexpr float whole = 0x1.8p23F;

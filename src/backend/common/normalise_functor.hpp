@@ -1,13 +1,15 @@
 // The one pass from stored values to line integrals.
 #pragma once
 
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
+#include <cstring>
 #include <type_traits>
 
 #include "backend/common/convert.hpp"
 #include "backend/common/logarithms.hpp"
-#include "backend/common/span.hpp"
+#include "backend/common/runs.hpp"
 #include "backend/common/tally.hpp"
 
 namespace voxray {
@@ -15,14 +17,20 @@ namespace voxray {
 /// A stored type that is only known at run time.
 struct AnyType {};
 
-/// Writes log(open beam / (stored - dark)) - drift, or with `Logarithm` false the stored value itself, and repairs the
-/// pixels for which that is not a finite number.
+/// What `Normalise` writes, each with the view's drift taken out.
+enum class Normalised {
+  stored,         ///< The stored values are line integrals.
+  line_integral,  ///< log(open beam / (stored - dark))
+  transmission    ///< exp(-line integral), which saves the logarithm of pixels that are only to be binned.
+};
+
+/// Also repairs the pixels that have no finite line integral.
 ///
-/// The index is (view, row, lane). On a GPU a lane takes every `lanes`-th column. The CPU has one lane, whose loop over
-/// the row vectorises because the repairs wait for a second loop.
-template <class Stored, class T, bool Logarithm>
+/// The index is (view, band, lane). On a GPU a band is one row, and a lane takes every `lanes`-th column. The CPU has
+/// one lane, whose loop over a row vectorises because the repairs wait for a second loop.
+template <class Stored, class T, Normalised result>
 struct Normalise {
-  static constexpr int row_reach = 2, column_reach = 32;
+  static constexpr int row_reach = 2, column_reach = 32, rows_per_cpu_band = 16;
 
   ConstArrayView stored;  ///< Oriented and cropped through its strides. It and the tables hold `row_reach` more rows.
   Span<const float> dark, open, open_change;
@@ -32,12 +40,6 @@ struct Normalise {
   Index first_row = 0;                ///< The row of `stored` that is row 0 of `out`.
   std::uint32_t* repaired = nullptr;  ///< A counter for each row of `out`, or null.
   int lanes = 1;
-
-  struct Pixel {
-    T value;
-    bool valid;
-    bool starved;  ///< The pixel works, but no signal reached it.
-  };
 
   VOXRAY_HD T read(Index view, Index row, Index column) const {
     if constexpr (std::is_same_v<Stored, AnyType>)
@@ -50,20 +52,25 @@ struct Normalise {
     return open(0, row, column) + blend[view] * open_change(0, row, column);
   }
 
-  VOXRAY_HD Pixel pixel(Index view, Index row, Index column) const {
-    const T raw = read(view, row, column);
-    if constexpr (Logarithm) {
-      const T signal = raw - dark(0, row, column), beam = open_beam(view, row, column), ratio = beam / signal;
-      const bool valid = (signal > 0) & (ratio >= FLT_MIN) & (ratio <= FLT_MAX);
-      const bool starved = (beam > 0) & (signal <= 0) & (signal >= -FLT_MAX);
-      return {plain_log(ratio) - drift[view], valid, starved};
-    } else {
-      return {raw - drift[view], std::fabs(raw) <= FLT_MAX, false};
-    }
+  /// Whether a pixel has a line integral. Every comparison with NaN is false.
+  VOXRAY_HD static bool is_valid(T signal, T beam) {
+    if constexpr (result == Normalised::stored) return std::fabs(signal) <= FLT_MAX;
+    return (signal >= FLT_MIN) & (signal <= FLT_MAX) & (beam >= T(1e-37)) & (beam <= T(1e37));
+  }
+
+  VOXRAY_HD static T line_integral(T signal, T beam) {
+    return result == Normalised::stored ? signal : log_of_ratio(beam, signal);
+  }
+
+  VOXRAY_HD T signal_of(T raw, Index row, Index column) const {
+    return result == Normalised::stored ? raw : raw - dark(0, row, column);
   }
 
   /// The nearest valid pixel in each direction, weighted by nearness. Amid starved pixels the object is truly opaque.
-  VOXRAY_HD T repair(Index view, Index row, Index column, bool starved) const {
+  VOXRAY_HD T repair(Index view, Index row, Index column) const {
+    const T signal = signal_of(read(view, row, column), row, column), beam = open_beam(view, row, column);
+    // The pixel works, but no signal reached it.
+    const bool starved = result != Normalised::stored && beam > 0 && signal < FLT_MIN && signal >= -FLT_MAX;
     T sum = 0, weight = 0;
     for (int direction = 0; direction < 4; ++direction) {
       const int sign = direction & 1 ? 1 : -1, down = direction < 2 ? sign : 0, right = sign - down;
@@ -71,9 +78,9 @@ struct Normalise {
       for (int distance = 1; distance <= reach; ++distance) {
         const Index j = row + distance * down, i = column + distance * right;
         if (j < 0 || j >= stored.shape[1] || i < 0 || i >= stored.shape[2]) break;
-        const Pixel other = pixel(view, j, i);
-        if (!other.valid) continue;
-        sum += other.value / distance;
+        const T other = signal_of(read(view, j, i), j, i), other_beam = open_beam(view, j, i);
+        if (!is_valid(other, other_beam)) continue;
+        sum += (line_integral(other, other_beam) - drift[view]) / distance;
         weight += T{1} / distance;
         break;
       }
@@ -81,40 +88,90 @@ struct Normalise {
     if (weight > 0) return sum / weight;
     if (!starved) return 0;
     // Half a count; or, where the values are no counts, what that is on a 16-bit detector.
-    const T beam = open_beam(view, row, column);
-    return plain_log(2 * (beam >= 16 && beam < T(1e30) ? beam : T{65535}));
+    return log_of_ratio(beam >= 16 && beam < T(1e30) ? beam : T{65535}, T{0.5});
   }
 
-  /// Returns the number of pixels to repair.
-  VOXRAY_HD int convert(Index view, Index row, Index first, int step, T* to) const {
-    int valid = 0, all = 0;
+  /// Does some columns of a row of `out`, whose stored values are `raw(column)`. Leaves NaN in the pixels to repair,
+  /// and returns their number.
+  template <class Raw>
+  VOXRAY_HD int convert(Index view, Index row, Range columns, int step, const Raw& raw) const {
+    const T change = blend[view], less = drift[view], gain = result == Normalised::transmission ? plain_exp(less) : 1;
+    const Index j = first_row + row;
+    T* to = &out(view, row, 0);
+    int faults = 0;
 #ifndef __CUDACC__
 #pragma GCC ivdep
 #endif
-    for (Index column = first; column < out.columns; column += step) {
-      Pixel here = pixel(view, row, column);  // g++ 12 keeps a const struct in memory, and does not vectorise.
-      to[column] = here.value;
-      valid += static_cast<int>(here.valid);
-      ++all;
+    for (Index i = columns.begin; i < columns.end; i += step) {
+      const T signal = signal_of(raw(i), j, i), beam = open(0, j, i) + change * open_change(0, j, i);
+      const T value = result == Normalised::transmission ? signal / beam * gain : line_integral(signal, beam) - less;
+      const bool valid = is_valid(signal, beam);
+      to[i] = valid ? value : T{NAN};
+      faults += static_cast<int>(!valid);
     }
-    return all - valid;
+    return faults;
   }
 
-  VOXRAY_HD void operator()(Index view, Index row, Index lane) const {
-#ifdef __CUDA_ARCH__
-    const int step = lanes;
-#else
-    constexpr int step = 1;
-#endif
-    T* to = &out(view, row, 0);
-    if (convert(view, first_row + row, lane, step, to) == 0) return;
-    for (Index column = lane; column < out.columns; column += step) {
-      const Pixel here = pixel(view, first_row + row, column);
-      if (here.valid) continue;
-      to[column] = repair(view, first_row + row, column, here.starved);
+  VOXRAY_HD void repair_row(Index view, Index row, Index first, int step) const {
+    for (Index column = first; column < out.columns; column += step) {
+      T& value = out(view, row, column);
+      if (!std::isnan(value)) continue;
+      value = repair(view, first_row + row, column);
+      if constexpr (result == Normalised::transmission) value = plain_exp(-value);
       if (repaired != nullptr) count_one(repaired + row);
     }
   }
+
+#ifdef __CUDA_ARCH__
+  __device__ void operator()(Index view, Index row, Index lane) const {
+    const auto raw = [&](Index column) { return read(view, first_row + row, column); };
+    if (convert(view, row, {lane, out.columns}, lanes, raw) > 0) repair_row(view, row, lane, lanes);
+  }
+#else
+  const Stored* address(Index view, Index row, Index column) const {
+    return static_cast<const Stored*>(stored.data) + offset_of(stored.strides, view, first_row + row, column);
+  }
+
+  /// For a whole band of a turned image, whose columns lie along the stored rows. It is transposed in tiles, by loops
+  /// of fixed strides that the compiler turns into shuffles.
+  void convert_turned(Index view, Range rows, int* faults) const {
+    const bool backwards = stored.strides[1] < 0;
+    for_each_run(0, out.columns, [&](Index first, int size) {
+      Stored columns[longest_run][rows_per_cpu_band], tile[rows_per_cpu_band][longest_run];
+      const Stored* from = address(view, backwards ? rows.end - 1 : rows.begin, first);
+      for (int i = 0; i < size; ++i) std::memcpy(columns[i], from + i * stored.strides[2], sizeof columns[i]);
+      for (int i = 0; i < size; ++i)
+        for (int j = 0; j < rows_per_cpu_band; ++j) tile[j][i] = columns[i][j];
+      for (int j = 0; j < rows_per_cpu_band; ++j) {
+        const Stored* line = tile[backwards ? rows_per_cpu_band - 1 - j : j];
+        faults[j] +=
+            convert(view, rows.begin + j, {first, first + size}, 1, [&](Index i) -> T { return line[i - first]; });
+      }
+    });
+  }
+
+  void operator()(Index view, Index band, Index /*lane*/) const {
+    const Range rows{band * rows_per_cpu_band, std::min((band + 1) * rows_per_cpu_band, out.rows)};
+    int faults[rows_per_cpu_band] = {};
+    const auto row_by_row = [&](const auto& raw) {
+      for (Index row = rows.begin; row < rows.end; ++row)
+        faults[row - rows.begin] = convert(view, row, {0, out.columns}, 1, [&](Index i) -> T { return raw(row, i); });
+    };
+    const auto anyhow = [&](Index row, Index i) { return read(view, first_row + row, i); };
+    if constexpr (std::is_same_v<Stored, AnyType>)
+      row_by_row(anyhow);
+    else if (stored.strides[2] == 1)
+      row_by_row([&](Index row, Index i) { return address(view, row, 0)[i]; });
+    else if (stored.strides[2] == -1)
+      row_by_row([&](Index row, Index i) { return address(view, row, 0)[-i]; });
+    else if (std::abs(stored.strides[1]) == 1 && rows.size() == rows_per_cpu_band)
+      convert_turned(view, rows, faults);
+    else
+      row_by_row(anyhow);
+    for (Index row = rows.begin; row < rows.end; ++row)
+      if (faults[row - rows.begin] > 0) repair_row(view, row, 0, 1);
+  }
+#endif
 };
 
 }  // namespace voxray

@@ -32,15 +32,29 @@ struct Kernel {
   }
 };
 
+/// out[i] = the sum over the taps of weights[tap] * lines[tap][i]. Each pass over `out` adds several taps.
+void weigh(std::span<const float> weights, std::span<const float* const> lines, Index size, float* out) {
+  std::fill_n(out, size, 0);
+  std::size_t first = 0;
+  const auto in_passes = [&]<std::size_t... tap>(std::index_sequence<tap...>) {
+    for (; first + sizeof...(tap) <= weights.size(); first += sizeof...(tap)) {
+      const std::array weight{weights[first + tap]...};
+      const std::array line{lines[first + tap]...};
+#pragma GCC ivdep
+      for (Index i = 0; i < size; ++i) out[i] = (out[i] + ... + (weight[tap] * line[tap][i]));
+    }
+  };
+  in_passes(std::make_index_sequence<6>{});
+  in_passes(std::make_index_sequence<1>{});
+}
+
 void blur_down(const float* in, ImageShape shape, const Kernel& kernel, float* out) {
   const auto [rows, columns] = shape;
+  std::vector<const float*> lines(kernel.weights.size());
   for (Index row = 0; row < rows / kernel.step; ++row, out += columns) {
-    std::fill_n(out, columns, 0);
-    Index source = row * kernel.step + kernel.first;
-    for (const float weight : kernel.weights) {
-      const float* line = in + std::clamp<Index>(source++, 0, rows - 1) * columns;
-      for (Index i = 0; i < columns; ++i) out[i] += weight * line[i];
-    }
+    for (Index source = row * kernel.step + kernel.first; const float*& line : lines)
+      line = in + std::clamp<Index>(source++, 0, rows - 1) * columns;
+    weigh(kernel.weights, lines, columns, out);
   }
 }
 
@@ -50,23 +64,24 @@ void blur_across(const float* in, ImageShape shape, const Kernel& kernel, float*
   // A padded row, with the pixels of each phase of the step side by side so that the sums vectorise.
   const Index length = kept + taps, step = kernel.step;
   std::vector<float> padded(step * length);
+  std::vector<const float*> lines(taps);
+  for (Index tap = 0; tap < taps; ++tap) lines[tap] = &padded[tap % step * length + tap / step];
+  std::vector<Range> insides;
+  for (Index first = kernel.first; first < kernel.first + step; ++first) {
+    const auto reaching = [&](Index column) {
+      return std::min(ceil_div(std::max<Index>(column - first, 0), step), length);
+    };
+    insides.push_back({reaching(0), reaching(columns)});
+  }
   for (Index row = 0; row < shape[0]; ++row, in += columns, out += kept) {
     for (Index phase = 0; phase < step; ++phase) {
       float* line = &padded[phase * length];
-      const Index first = kernel.first + phase;
-      const auto reaching = [&](Index column) {
-        return std::min(ceil_div(std::max<Index>(column - first, 0), step), length);
-      };
-      const Range inside{reaching(0), reaching(columns)};
+      const Range inside = insides[phase];
       std::fill(line, line + inside.begin, in[0]);
-      for (Index i = inside.begin; i < inside.end; ++i) line[i] = in[first + i * step];
+      for (Index i = inside.begin; i < inside.end; ++i) line[i] = in[kernel.first + phase + i * step];
       std::fill(line + inside.end, line + length, in[columns - 1]);
     }
-    std::fill_n(out, kept, 0);
-    for (Index tap = 0; tap < taps; ++tap) {
-      const float *line = &padded[tap % kernel.step * length + tap / kernel.step], weight = kernel.weights[tap];
-      for (Index i = 0; i < kept; ++i) out[i] += weight * line[i];
-    }
+    weigh(kernel.weights, lines, kept, out);
   }
 }
 
@@ -123,7 +138,7 @@ Level read_level(const ViewStream& stream, const std::vector<Index>& views, Imag
   Index first = 0;
   for (const std::vector<Index>& some : batches_of(views, shape)) {
     ViewStream chosen = select_views(stream, some);
-    if (shape != detector) chosen.stages.push_back(bin_stage(detector, bin, false));
+    if (shape != detector) chosen.stages.push_back(bin_stage(detector, bin, Binned::values));
     const Array raw = gather(chosen, {0, shape[0]}, execution);
     parallel_for(std::ssize(some), [&](Index index) {
       const auto shift = shifts.empty() ? std::array{0.0, 0.0} : shifts[some[index]];

@@ -18,7 +18,7 @@ constexpr Index end_views = 6, last = end_views - 1, first = end_views;
 /// In a turn of fewer views, those span too wide an angle for the images to change steadily.
 constexpr Index least_steady_views = 80;
 
-using Image = std::vector<double>;
+using Image = std::vector<float>;
 using Ends = std::array<Image, 2 * end_views>;
 
 void for_each_view(const std::function<void(Index)>& body) { parallel_for(2 * end_views, body); }
@@ -26,13 +26,15 @@ void for_each_view(const std::function<void(Index)>& body) { parallel_for(2 * en
 /// The sum of `term(i)` over the pixels, in several parts side by side, so that the loop vectorises.
 template <class Term>
 double sum_over(const Image& image, const Term& term) {
-  constexpr std::size_t ways = 8;
-  std::array<double, ways> sums{};
+  constexpr std::size_t ways = 16;
+  std::array<float, ways> sums{};
   std::size_t i = 0;
-  for (; i + ways <= image.size(); i += ways)
+  for (; i + ways <= image.size(); i += ways) {
+#pragma GCC unroll 4
     for (std::size_t way = 0; way < ways; ++way) sums[way] += term(i + way);
+  }
   for (; i < image.size(); ++i) sums[0] += term(i);
-  return std::reduce(sums.begin(), sums.end());
+  return std::reduce(sums.begin(), sums.end(), 0.0);
 }
 
 double dot(const Image& a, const Image& b) {
@@ -40,23 +42,24 @@ double dot(const Image& a, const Image& b) {
 }
 
 Image plus(Image a, double times, const Image& b) {
-  for (std::size_t i = 0; i < a.size(); ++i) a[i] += times * b[i];
+  for (std::size_t i = 0; i < a.size(); ++i) a[i] += static_cast<float>(times) * b[i];
   return a;
 }
 
 /// Never zero, as it divides a dot product to tell how many times another image holds this one.
 double squared_size(const Image& image) { return dot(image, image) + 1e-30; }
 
-/// Three weights applied along rows of this width. The outermost columns are zero.
-Image filtered(const Image& image, Index width, std::array<double, 3> weights) {
+/// Three weights applied along rows of this width. The outermost columns are only multiplied by `edge`.
+Image filtered(const Image& image, Index width, std::array<float, 3> weights, float edge) {
   Image result(image.size());
+  for (Index i = 1; i + 1 < std::ssize(image); ++i)
+    result[i] = weights[0] * image[i - 1] + weights[1] * image[i] + weights[2] * image[i + 1];
   for (Index start = 0; start < std::ssize(image); start += width)
-    for (Index i = start + 1; i + 1 < start + width; ++i)
-      result[i] = std::inner_product(weights.begin(), weights.end(), &image[i - 1], 0.0);
+    for (const Index i : {start, start + width - 1}) result[i] = edge * image[i];
   return result;
 }
 
-Image derivative(const Image& image, Index width) { return filtered(image, width, {-0.5, 0, 0.5}); }
+Image derivative(const Image& image, Index width) { return filtered(image, width, {-0.5, 0, 0.5}, 0); }
 
 /// The slopes along the rows, so that brightness does not matter.
 Ends slopes_in(const Level& level) {
@@ -78,9 +81,8 @@ void undo_drift(Ends& ends, Index width) {
   const Image shift = derivative(sum, width);
   const double half = std::clamp(dot(step, shift) / squared_size(shift), -0.75, 0.75);
   for_each_view([&](Index view) {
-    const double move = view < first ? half : -half;
-    const Image change = filtered(ends[view], width, {move * (move - 1) / 2, -move * move, move * (move + 1) / 2});
-    ends[view] = plus(std::move(ends[view]), 1, change);
+    const auto move = static_cast<float>(view < first ? half : -half);
+    ends[view] = filtered(ends[view], width, {move * (move - 1) / 2, 1 - move * move, move * (move + 1) / 2}, 1);
   });
 }
 
@@ -90,17 +92,24 @@ Ends changes_in(Ends ends, Index width) {
   for (int pass = 0; pass < 2; ++pass) undo_drift(ends, width);
   Image mean(ends[0].size());
   for (const Image& image : ends) mean = plus(std::move(mean), 1.0 / std::size(ends), image);
-  for (Image& image : ends) image = plus(std::move(image), -1, mean);
   const Image shift = derivative(mean, width);
   std::array unwanted{shift, mean, derivative(derivative(shift, width), width)};
-  for (std::size_t n = 0; n < unwanted.size(); ++n) {
-    const auto take_out = [&, size = squared_size(unwanted[n])](Image& image) {
-      const double share = dot(image, unwanted[n]) / size;
+  std::array<double, unwanted.size()> sizes{};
+  // Takes out the first few, which are at right angles to one another by then.
+  const auto take_out = [&](std::size_t count, Image& image) {
+    for (std::size_t n = 0; n < count; ++n) {
+      const double share = dot(image, unwanted[n]) / sizes[n];
       image = plus(std::move(image), -share, unwanted[n]);
-    };
-    for_each_view([&](Index view) { take_out(ends[view]); });
-    std::for_each(unwanted.begin() + n + 1, unwanted.end(), take_out);
+    }
+  };
+  for (std::size_t n = 0; n < unwanted.size(); ++n) {
+    take_out(n, unwanted[n]);
+    sizes[n] = squared_size(unwanted[n]);
   }
+  for_each_view([&](Index view) {
+    ends[view] = plus(std::move(ends[view]), -1, mean);
+    take_out(unwanted.size(), ends[view]);
+  });
   return ends;
 }
 
@@ -156,7 +165,7 @@ std::optional<int> steps_by_progress(const Ends& ends, double least_step, std::o
   double noise = 0;
   for (std::size_t i = 0; i + run <= motion.size(); i += run) {
     for (std::size_t n = 0; n < part.size(); ++n)
-      total[n] += part[n] = std::inner_product(&motion[i], &motion[i] + run, &ends[n + 1][i], 0.0);
+      total[n] += part[n] = std::inner_product(&motion[i], &motion[i] + run, &ends[n + 1][i], 0.F);
     noise += Progress(part).misfit;
   }
   const Progress whole(total);
@@ -188,8 +197,8 @@ std::optional<int> steps_over_seam(const ViewStream& line_integrals, const Execu
     const double rounding = 1e-11 * static_cast<double>(ends[0].size());
     if (std::min(change(ends, last - 1, last), change(ends, first, first + 1)) < rounding) continue;
     if (const auto steps = steps_by_size(ends, least_step)) verdicts.insert(*steps);
-    if (const auto steps = steps_by_progress(ends, least_step, suspected); steps && views >= least_steady_views)
-      verdicts.insert(*steps);
+    if (views < least_steady_views) continue;
+    if (const auto steps = steps_by_progress(ends, least_step, suspected)) verdicts.insert(*steps);
   }
   return verdicts.size() == 1 ? std::optional(*verdicts.begin()) : std::nullopt;
 }

@@ -67,8 +67,7 @@ class Corrector {
         images_(scan.views.empty() ? scan.images : select_images(scan.images, scan.views)) {
     if (scan.may_stay_on_gpu && reads_twice()) images_ = kept_on_gpu(images_, execution);
     const std::vector<float> zeros(images_->shape()[0]);
-    calibration_ = {
-        uniform_table(rotated_, 0), uniform_table(rotated_, 1), uniform_table(rotated_, 0), zeros, zeros, false};
+    calibration_ = {uniform_table(rotated_, 0), uniform_table(rotated_, 1), uniform_table(rotated_, 0), zeros, zeros};
   }
 
   /// Returns the white level, if one is in use.
@@ -84,18 +83,17 @@ class Corrector {
     } else if (scan_.flats || scan_.flats_after || scan_.darks || options_.white_level) {
       tell(execution_.monitor.warn, "the images are not counts, so flats, darks and white level are not applied");
     }
-    calibration_.logarithm = options_.values != Values::line_integrals;
     if (options_.air) measure_drift(*options_.air);
     return white;
   }
 
-  ViewStream stream(Region region, std::shared_ptr<RepairCount> count = {}) const {
+  ViewStream stream(Region region, Normalised result, std::shared_ptr<RepairCount> count = {}) const {
     ViewStream stream{images_, {}};
     // Normalising has fast loops for the two commonest types.
     const DType stored = images_->dtype();
-    if (stored != DType::float32 && (stored != DType::uint16 || !calibration_.logarithm))
+    if (stored != DType::float32 && (stored != DType::uint16 || result == Normalised::stored))
       stream.stages.push_back(conversion_stage(stored_));
-    stream.stages.push_back(normalise_stage(stored_, options_.layout, region, calibration_, std::move(count)));
+    stream.stages.push_back(normalise_stage(stored_, options_.layout, region, calibration_, result, std::move(count)));
     return stream;
   }
 
@@ -123,7 +121,8 @@ class Corrector {
       return options_.white_level;
     }
     if (options_.white_level) return options_.white_level;
-    const double level = estimate_white_level(stream({{0, rotated_[0]}, {0, rotated_[1]}}), execution_);
+    const double level =
+        estimate_white_level(stream({{0, rotated_[0]}, {0, rotated_[1]}}, Normalised::stored), execution_);
     tell(execution_.monitor.note, fmt::format("no flats and no white level: estimated {:.6g} from air", level));
     return level;
   }
@@ -166,9 +165,11 @@ class Corrector {
 
   void measure_drift(const Region& air) {
     const Index rows = air.rows.size(), columns = air.columns.size();
-    ViewStream means = stream(air);
-    means.stages.push_back(bin_stage({rows, columns}, {rows, 1}, true));
-    means.stages.push_back(bin_stage({1, columns}, {1, columns}, true));
+    const bool counts = options_.values != Values::line_integrals;
+    ViewStream means = stream(air, counts ? Normalised::transmission : Normalised::stored);
+    means.stages.push_back(bin_stage({rows, columns}, {rows, 1}, counts ? Binned::values : Binned::line_integrals));
+    means.stages.push_back(
+        bin_stage({1, columns}, {1, columns}, counts ? Binned::transmissions : Binned::line_integrals));
     const Array drift = gather(means, {0, 1}, execution_);
     std::copy_n(drift.as<float>(), drift.shape[0], calibration_.drift.begin());
     const auto [least, most] = std::ranges::minmax(calibration_.drift);
@@ -211,16 +212,23 @@ CorrectedScan correct(const StoredScan& scan, const CorrectionOptions& options, 
   const ImageShape shape{region.rows.size(), region.columns.size()};
   const ImageShape binned = corrected_shape(image_shape(*scan.images), options.layout);
 
+  // Where nothing comes between, the bins are made from transmissions and the logarithm is taken only of them.
+  const bool bins_first = binned != shape && options.bad_pixels == 0 && options.rings == 0 && !options.paganin;
+  const auto [normalised, in_bins] = options.values == Values::line_integrals
+                                         ? std::pair{Normalised::stored, Binned::values}
+                                     : bins_first ? std::pair{Normalised::transmission, Binned::transmissions}
+                                                  : std::pair{Normalised::line_integral, Binned::line_integrals};
+
   // These come last, but check their settings before anything is read.
   Stages last;
   if (options.paganin) last.push_back(paganin_stage(shape, *options.paganin));
-  if (binned != shape) last.push_back(bin_stage(shape, options.layout.bin, options.values != Values::line_integrals));
+  if (binned != shape) last.push_back(bin_stage(shape, options.layout.bin, in_bins));
   if (!options.beam_hardening.empty()) last.push_back(beam_hardening_stage(binned, options.beam_hardening));
 
   Corrector corrector(scan, options, execution);
   const std::optional<double> white_level = corrector.calibrate();
   const auto repairs = std::make_shared<RepairCount>(shape[0]);
-  ViewStream stream = corrector.stream(region, repairs);
+  ViewStream stream = corrector.stream(region, normalised, repairs);
   if (options.bad_pixels > 0) stream.stages.push_back(bad_pixel_stage(shape, options.bad_pixels));
   if (options.rings > 0) stream.stages.push_back(ring_stage(stream, options.rings, execution));
   stream.stages.insert(stream.stages.end(), last.begin(), last.end());

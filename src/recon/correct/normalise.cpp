@@ -8,7 +8,9 @@
 namespace voxray {
 namespace {
 
-constexpr Index halo = Normalise<float, float, true>::row_reach;
+using AnyNormalise = Normalise<float, float, Normalised::stored>;
+
+constexpr Index halo = AnyNormalise::row_reach;
 constexpr Index columns_per_gpu_thread = 4;
 
 /// A region of a calibration table, on the device.
@@ -22,13 +24,13 @@ Array upload_region(Queue& queue, ConstArrayView table, const Region& region) {
 class NormaliseRun final : public StageRun {
  public:
   /// `held` is the region that the input holds, and `rows` are those of the band, counted from `top`.
-  NormaliseRun(Queue& queue, const Calibration& calibration, const Layout& layout, Region held, Index top, Range rows,
-               std::shared_ptr<RepairCount> count)
+  NormaliseRun(Queue& queue, const Calibration& calibration, Normalised result, const Layout& layout, Region held,
+               Index top, Range rows, std::shared_ptr<RepairCount> count)
       : layout_(layout),
         held_(held),
         rows_(rows),
         first_row_(top + rows.begin - held.rows.begin),
-        logarithm_(calibration.logarithm),
+        result_(result),
         dark_(upload_region(queue, calibration.dark, held)),
         open_(upload_region(queue, calibration.open, held)),
         open_change_(upload_region(queue, calibration.open_change, held)),
@@ -52,29 +54,35 @@ class NormaliseRun final : public StageRun {
 
  private:
   void normalise(Queue& queue, Range views, ConstArrayView stored, ArrayView out, std::uint32_t* repaired) const {
-    const Index lanes = out.place.is_host() ? 1 : ceil_div(out.shape[2], columns_per_gpu_thread);
-    const auto map = [&]<class Stored, class T, bool Logarithm>(Stored, T, std::bool_constant<Logarithm>) {
-      queue.map({out.shape[0], out.shape[1], lanes},
-                Normalise<Stored, T, Logarithm>{stored, dark_, open_, open_change_, blend_.as<float>() + views.begin,
-                                                drift_.as<float>() + views.begin, out, first_row_, repaired,
-                                                static_cast<int>(lanes)});
+    const Shape extent = out.place.is_host()
+                             ? Shape{out.shape[0], ceil_div(out.shape[1], AnyNormalise::rows_per_cpu_band), 1}
+                             : Shape{out.shape[0], out.shape[1], ceil_div(out.shape[2], columns_per_gpu_thread)};
+    const auto map = [&]<class Functor>(std::type_identity<Functor>) {
+      queue.map(extent,
+                Functor{stored, dark_, open_, open_change_, blend_.as<float>() + views.begin,
+                        drift_.as<float>() + views.begin, out, first_row_, repaired, static_cast<int>(extent[2])});
     };
-    const auto map_either = [&](auto type, auto real) {
-      logarithm_ ? map(type, real, std::true_type{}) : map(type, real, std::false_type{});
+    const auto map_from = [&]<class Stored, class T>(Stored, T) {
+      if (result_ == Normalised::line_integral)
+        map(std::type_identity<Normalise<Stored, T, Normalised::line_integral>>{});
+      else if (result_ == Normalised::transmission)
+        map(std::type_identity<Normalise<Stored, T, Normalised::transmission>>{});
+      else if constexpr (!std::is_integral_v<Stored>)
+        map(std::type_identity<Normalise<Stored, T, Normalised::stored>>{});
     };
     if (out.dtype == DType::float64)
-      map_either(AnyType{}, double{});
+      map_from(AnyType{}, double{});
     else if (stored.dtype == DType::float32)
-      map_either(float{}, float{});
+      map_from(float{}, float{});
     else
-      map(std::uint16_t{}, float{}, std::true_type{});
+      map_from(std::uint16_t{}, float{});
   }
 
   Layout layout_;
   Region held_;
   Range rows_;
   Index first_row_;
-  bool logarithm_;
+  Normalised result_;
   Array dark_, open_, open_change_, blend_, drift_, repaired_;
   std::shared_ptr<RepairCount> count_;
   std::vector<bool> seen_;
@@ -83,12 +91,13 @@ class NormaliseRun final : public StageRun {
 
 class NormaliseStage final : public Stage {
  public:
-  NormaliseStage(ImageShape stored, const Layout& layout, Region region, Calibration calibration,
+  NormaliseStage(ImageShape stored, const Layout& layout, Region region, Calibration calibration, Normalised result,
                  std::shared_ptr<RepairCount> count)
       : stored_(stored),
         layout_(layout),
         region_(region),
         calibration_(std::move(calibration)),
+        result_(result),
         count_(std::move(count)) {}
 
   ImageShape output_shape() const override { return {region_.rows.size(), region_.columns.size()}; }
@@ -103,7 +112,8 @@ class NormaliseStage final : public Stage {
   }
 
   std::unique_ptr<StageRun> start(Queue& queue, Range rows, Index /*views*/, DType /*dtype*/) const override {
-    return std::make_unique<NormaliseRun>(queue, calibration_, layout_, held(rows), region_.rows.begin, rows, count_);
+    return std::make_unique<NormaliseRun>(queue, calibration_, result_, layout_, held(rows), region_.rows.begin, rows,
+                                          count_);
   }
 
  private:
@@ -116,14 +126,15 @@ class NormaliseStage final : public Stage {
   Layout layout_;
   Region region_;
   Calibration calibration_;
+  Normalised result_;
   std::shared_ptr<RepairCount> count_;
 };
 
 }  // namespace
 
 std::shared_ptr<Stage> normalise_stage(ImageShape stored, const Layout& layout, Region region, Calibration calibration,
-                                       std::shared_ptr<RepairCount> count) {
-  return std::make_shared<NormaliseStage>(stored, layout, region, std::move(calibration), std::move(count));
+                                       Normalised result, std::shared_ptr<RepairCount> count) {
+  return std::make_shared<NormaliseStage>(stored, layout, region, std::move(calibration), result, std::move(count));
 }
 
 }  // namespace voxray

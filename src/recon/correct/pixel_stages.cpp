@@ -10,30 +10,30 @@ namespace {
 
 class BinStage final : public Stage {
  public:
-  BinStage(ImageShape input, PerAxis<Index, 2> bin, bool transmission)
-      : input_(input),
-        rows_(static_cast<int>(bin[0])),
-        columns_(static_cast<int>(bin[1])),
-        transmission_(transmission) {}
+  BinStage(ImageShape input, PerAxis<Index, 2> bin, Binned binned)
+      : input_(input), rows_(static_cast<int>(bin[0])), columns_(static_cast<int>(bin[1])), binned_(binned) {}
 
   ImageShape output_shape() const override { return {input_[0] / rows_, input_[1] / columns_}; }
   Range rows_needed(Range rows) const override { return {rows.begin * rows_, rows.end * rows_}; }
 
   std::unique_ptr<StageRun> start(Queue& /*queue*/, Range /*rows*/, Index /*views*/, DType dtype) const override {
-    return with_real(dtype, [&]<class T>(T) { return transmission_ ? run<T, true>() : run<T, false>(); });
+    return with_real(dtype, [&]<class T>(T) {
+      if (binned_ == Binned::values) return run<T, Binned::values>();
+      return binned_ == Binned::line_integrals ? run<T, Binned::line_integrals>() : run<T, Binned::transmissions>();
+    });
   }
 
  private:
-  template <class T, bool Transmission>
+  template <class T, Binned binned>
   std::unique_ptr<StageRun> run() const {
     return run_of([rows = rows_, columns = columns_](Queue& queue, Range, ConstArrayView in, ArrayView out) {
-      queue.map(runs_of(out), BinPixels<T, Transmission>{in, out, rows, columns});
+      queue.map(runs_of(out), BinPixels<T, binned>{in, out, rows, columns});
     });
   }
 
   ImageShape input_;
   int rows_, columns_;
-  bool transmission_;
+  Binned binned_;
 };
 
 class BadPixelStage final : public Stage {
@@ -83,8 +83,8 @@ class BeamHardeningStage final : public Stage {
 
 }  // namespace
 
-std::shared_ptr<Stage> bin_stage(ImageShape input, PerAxis<Index, 2> bin, bool transmission) {
-  return std::make_shared<BinStage>(input, bin, transmission);
+std::shared_ptr<Stage> bin_stage(ImageShape input, PerAxis<Index, 2> bin, Binned binned) {
+  return std::make_shared<BinStage>(input, bin, binned);
 }
 
 std::shared_ptr<Stage> bad_pixel_stage(ImageShape shape, double strength) {

@@ -1,10 +1,11 @@
-// The stages that `correct` chains. The first makes line integrals, and the others map line integrals to line
-// integrals.
+// The stages that `correct` chains. The first makes line integrals, or transmissions for a bin that follows it, and the
+// others map line integrals to line integrals.
 #pragma once
 
 #include <memory>
 #include <vector>
 
+#include "backend/common/correction_functors.hpp"
 #include "recon/correct/repair_count.hpp"
 #include "stream/pipeline.hpp"
 #include "voxray/corrections.hpp"
@@ -17,17 +18,14 @@ struct Calibration {
   Array dark, open, open_change;  ///< `open` is flat minus dark at the start of the scan.
   std::vector<float> blend;       ///< For each view, how much of `open_change` has happened.
   std::vector<float> drift;       ///< For each view, the line integral that air shows.
-  bool logarithm = true;          ///< False when the stored values are line integrals.
 };
 
-/// Stored images to the line integrals of a region. `count` may be null. The images are of the working type, or
+/// Stored images to the `result` of a region. `count` may be null. The images are of the working type, or
 /// float32, or uint16 if they are counts or transmissions.
 std::shared_ptr<Stage> normalise_stage(ImageShape stored, const Layout& layout, Region region, Calibration calibration,
-                                       std::shared_ptr<RepairCount> count);
+                                       Normalised result, std::shared_ptr<RepairCount> count);
 
-/// With `transmission`, a bin is what one larger pixel would have measured; without, it is the mean of the values.
-std::shared_ptr<Stage> bin_stage(ImageShape input, PerAxis<Index, 2> bin, bool transmission);
-
+std::shared_ptr<Stage> bin_stage(ImageShape input, PerAxis<Index, 2> bin, Binned binned);
 std::shared_ptr<Stage> bad_pixel_stage(ImageShape shape, double strength);
 std::shared_ptr<Stage> beam_hardening_stage(ImageShape shape, std::vector<double> coefficients);
 std::shared_ptr<Stage> paganin_stage(ImageShape shape, const Paganin& paganin);

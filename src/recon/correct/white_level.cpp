@@ -110,7 +110,7 @@ double estimate_white_level(const ViewStream& counts, const Execution& execution
   const auto [views, rows, columns] = counts.shape();
   ViewStream sample = select_views(counts, spread_indices(views, sampled_views));
   const PerAxis<Index, 2> tile{std::max<Index>(rows / tiles_down, 1), std::max<Index>(columns / tiles_across, 1)};
-  sample.stages.push_back(bin_stage({rows, columns}, tile, false));
+  sample.stages.push_back(bin_stage({rows, columns}, tile, Binned::values));
   const std::optional<double> level = air_level(lines_of(gather(sample, {0, sample.shape()[1]}, execution)));
   require(level.has_value(),
           "there are no flats and no white level, and the images show no air beside the object to estimate one from. "
