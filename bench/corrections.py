@@ -1,35 +1,31 @@
 """The rows that correct a scan: from counts in a .npy file to line integrals in host memory."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import gpu_corrections as gpu
 from contest import ALIKE, Contest, Peer
-from loading import Opener, in_voxray, logarithm, on_cpu, on_gpu
+from loading import in_voxray, logarithm, on_cpu, on_gpu
 from plain_files import binned, line_integrals
 from readers import mapped_npy
-from rows import Workload
 from scan import WHITE_LEVEL, Scan
 from timing import TOLERANCE
 
 DARK_LEVEL = 100
 
-Way = Callable[[Workload, Opener], Peer]
+Way = Callable[[Scan], Peer]
 
 
-def _numpy(correct: Callable[..., Any], tolerance: float = TOLERANCE) -> Way:
-    return partial(on_cpu, "NumPy", correct=correct, tolerance=tolerance)
+def _way(where: Callable[..., Peer], name: str, correct: Callable[..., Any], tolerance: float = TOLERANCE) -> Way:
+    return lambda scan: where(name, scan.work, partial(mapped_npy, scan.counts), correct, tolerance)
 
 
-def _torch(correct: Callable[[Any], Any], tolerance: float = TOLERANCE) -> Way:
-    return partial(on_gpu, "PyTorch", correct=correct, tolerance=tolerance)
-
-
-def _toolkit(name: str, correct: Callable[[Any], Any]) -> Way:
-    return partial(on_gpu, name, correct=correct, tolerance=ALIKE)
+_numpy = partial(_way, on_cpu, "NumPy")
+_torch = partial(_way, on_gpu, "PyTorch")
+_toolkit = partial(_way, on_gpu, tolerance=ALIKE)
 
 
 def store_references(scan: Scan) -> None:
@@ -37,14 +33,23 @@ def store_references(scan: Scan) -> None:
         np.save(scan.folder / name, np.full((20, *scan.work.detector), level, np.uint16))
 
 
-@cache
-def _dark_and_open_beam(shape: tuple[int, ...]) -> tuple[Any, Any]:
-    """The peers are given the means of the references."""
-    return np.full(shape, DARK_LEVEL, np.float32), np.full(shape, WHITE_LEVEL - DARK_LEVEL, np.float32)
+def _with_references(where: Callable[..., Peer], name: str, correct: Callable[..., Any]) -> Way:
+    """`correct` takes the dark image and the open beam first, which each run averages from the files."""
+
+    def peer(scan: Scan) -> Peer:
+        means: list[Any] = []
+
+        def open_scan() -> Callable[[int], Any]:
+            flat, dark = (np.load(scan.folder / name).mean(0, np.float32) for name in ("flats.npy", "darks.npy"))
+            means[:] = dark, flat - dark
+            return mapped_npy(scan.counts)
+
+        return where(name, scan.work, open_scan, lambda *arrays: correct(*means, *arrays))
+
+    return peer
 
 
-def _flat_fielded_view(counts: Any, out: Any = None) -> Any:
-    dark, open_beam = _dark_and_open_beam(counts.shape)
+def _flat_fielded_view(dark: Any, open_beam: Any, counts: Any, out: Any = None) -> Any:
     return np.log(open_beam / (counts - dark), out=out)
 
 
@@ -69,8 +74,8 @@ CORRECTIONS: dict[str, tuple[dict[str, Any], list[Way]]] = {
     "flats and darks": (
         {"white_level": None, "flats": "flats.npy", "darks": "darks.npy"},
         [
-            _numpy(_flat_fielded_view),
-            _torch(lambda counts: gpu.flats_and_darks(counts, *_dark_and_open_beam(counts.shape[1:]))),
+            _with_references(on_cpu, "NumPy", _flat_fielded_view),
+            _with_references(on_gpu, "PyTorch", gpu.flats_and_darks),
         ],
     ),
     "air region": (
@@ -109,5 +114,5 @@ CORRECTIONS: dict[str, tuple[dict[str, Any], list[Way]]] = {
 
 def contest(name: str, scan: Scan) -> Contest:
     settings, ways = CORRECTIONS[name]
-    peers = [way(scan.work, partial(mapped_npy, scan.counts)) for way in ways]
+    peers = [way(scan) for way in ways]
     return Contest(partial(in_voxray, scan.work, scan.counts, settings), peers)

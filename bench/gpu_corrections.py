@@ -17,7 +17,7 @@ def logarithm(counts: Any, white_level: Any = WHITE_LEVEL) -> Any:
     return counts.div_(white_level).log_().neg_()
 
 
-def flats_and_darks(counts: Any, dark: Any, open_beam: Any) -> Any:
+def flats_and_darks(dark: Any, open_beam: Any, counts: Any) -> Any:
     return logarithm(counts.sub_(torch.from_numpy(dark).to(counts)), torch.from_numpy(open_beam).to(counts))
 
 

@@ -56,16 +56,31 @@ class TiffReader {
     return {description ? description : "", field<float>(TIFFTAG_XRESOLUTION), field<float>(TIFFTAG_YRESOLUTION)};
   }
 
+  bool is_at_last_page() const { return TIFFLastDirectory(tiff_.get()) != 0; }
+
   /// Every page but thumbnails and masks.
   std::vector<Page> pages(const File& file) {
     std::vector<Page> pages;
     for (bool last = false; !last;) {
-      last = TIFFLastDirectory(tiff_.get());
+      last = is_at_last_page();
       const bool extra = field<std::uint32_t>(TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK);
       if (!extra || (last && pages.empty())) pages.push_back(page(file));
       if (!last) check(TIFFReadDirectory(tiff_.get()));
     }
     return pages;
+  }
+
+  /// The first page, if there are `count`, and the last is like it and lies where they would all be one plain block.
+  /// Stepping over a directory takes a small part of the time that reading it does.
+  std::optional<Page> block_of(Index count, const File& file) {
+    const Page first = page(file);
+    if (!first.block || count > most_images || !TIFFSetDirectory(tiff_.get(), count - 1) || !is_at_last_page())
+      return {};
+    const Page last = page(file);
+    const bool alike = last.rows == first.rows && last.columns == first.columns && last.encoding == first.encoding;
+    return alike && last.block == *first.block + (count - 1) * first.rows * first.piece_row_bytes()
+               ? std::optional(first)
+               : std::nullopt;
   }
 
   void read(const Page& page, Index plane, Range rows, void* to) {
@@ -234,14 +249,18 @@ class TiffPages final : public StoredImages {
   std::vector<Page> pages_;
 };
 
-/// The number of images that ImageJ, or tifffile in ImageJ's manner, says the file has; otherwise 1.
-Index stated_images(std::string_view description) {
-  std::optional<double> images;
-  if (description.starts_with("ImageJ=")) images = number_after(description, "\nimages=");
-  if (description.find(R"("truncated": true)") != std::string_view::npos)
-    images = number_after(description, R"("shape": [)");
-  return images > 1 ? static_cast<Index>(std::min(*images, 1e18)) : 1;
-}
+/// What ImageJ or tifffile says of a stack that it wrote in one piece.
+struct Stated {
+  Index images = 1;
+  bool may_lack_pages = false;  ///< Only the first image need have a directory.
+
+  explicit Stated(std::string_view description) {
+    const bool imagej = description.starts_with("ImageJ=");
+    may_lack_pages = imagej || description.find(R"("truncated": true)") != std::string_view::npos;
+    const auto number = number_after(description, imagej ? "\nimages=" : R"("shape": [)");
+    if (number > 1) images = static_cast<Index>(std::min(*number, 1e18));
+  }
+};
 
 }  // namespace
 
@@ -249,14 +268,18 @@ TiffNotes read_tiff_notes(const Path& file) { return TiffReader(file).notes(); }
 
 std::shared_ptr<Source> open_tiff(const File& file) {
   TiffReader reader(file.path());
-  const Index stated = stated_images(reader.notes().description);
+  const Stated stated(reader.notes().description);
+  const auto as_block = [&](const Page& first) {
+    return open_block(file, *first.block, {stated.images, first.rows, first.columns}, first.encoding);
+  };
+  if (stated.images > 1 && !reader.is_at_last_page())
+    if (const auto first = TiffReader(file.path()).block_of(stated.images, file)) return as_block(*first);
   std::vector<Page> pages = reader.pages(file);
-  if (stated <= std::ssize(pages)) return std::make_shared<TiffPages>(file.path(), std::move(pages));
-  // Only the first image has a directory, and the others follow it.
-  const Page& first = pages.front();
-  if (pages.size() > 1 || !first.block)
-    fail("{} is cut short: it claims {} images but has {}", file.path().string(), stated, pages.size());
-  return open_block(file, *first.block, {stated, first.rows, first.columns}, first.encoding);
+  if (!stated.may_lack_pages || stated.images <= std::ssize(pages))
+    return std::make_shared<TiffPages>(file.path(), std::move(pages));
+  if (pages.size() > 1 || !pages[0].block)
+    fail("{} is cut short: it claims {} images but has {}", file.path().string(), stated.images, pages.size());
+  return as_block(pages[0]);
 }
 
 }  // namespace voxray

@@ -55,13 +55,14 @@ std::string palette() {
   return bytes;
 }
 
-std::string deflated(const std::string& plain) {
+std::string deflated(std::span<const Colour> plain) {
   const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> encoder(libdeflate_alloc_compressor(1),
                                                                                          libdeflate_free_compressor);
   if (!encoder) throw std::bad_alloc();
-  std::string packed(libdeflate_zlib_compress_bound(encoder.get(), plain.size()), '\0');
-  packed.resize(libdeflate_zlib_compress(encoder.get(), plain.data(), plain.size(), packed.data(), packed.size()));
-  return packed;
+  const Array room({1, 1, static_cast<Index>(libdeflate_zlib_compress_bound(encoder.get(), plain.size()))},
+                   DType::uint8);
+  return {static_cast<const char*>(room.data),
+          libdeflate_zlib_compress(encoder.get(), plain.data(), plain.size(), room.data, room.bytes())};
 }
 
 }  // namespace
@@ -94,7 +95,7 @@ Array resized(ConstArrayView image, Index rows, Index columns) {
 Window grey_window(std::span<const Array> images) {
   std::vector<float> values;
   for (const Array& image : images)
-    for (Index i = 0, n = count(image.shape); i < n; i += 7)
+    for (Index i = 0, n = count(image.shape), step = n > 1 << 15 ? 7 : 1; i < n; i += step)
       if (const float value = image.as<float>()[i]; std::isfinite(value)) values.push_back(value);
   if (values.empty()) return {};
   // So near to an end, a heap finds a quantile faster than a partition does.
@@ -109,11 +110,13 @@ Window grey_window(std::span<const Array> images) {
   return all.high > all.low ? all : Window{all.low, all.low + std::max(1.0, std::abs(all.low))};
 }
 
-Canvas::Canvas(Index width, Index height) : width_(width), height_(height), pixels_(width * height, background) {}
+Canvas::Canvas(Index width, Index height) : width_(width), height_(height), rows_(height * (1 + width), background) {
+  for (Index y = 0; y < height; ++y) row(y)[-1] = 0;
+}
 
 void Canvas::fill(Index x, Index y, Index width, Index height, Colour colour) {
   for (Index j = std::max<Index>(y, 0); j < std::min(y + height, height_); ++j)
-    for (Index i = std::max<Index>(x, 0); i < std::min(x + width, width_); ++i) pixels_[j * width_ + i] = colour;
+    for (Index i = std::max<Index>(x, 0); i < std::min(x + width, width_); ++i) row(j)[i] = colour;
 }
 
 void Canvas::line(double from_x, double from_y, double to_x, double to_y, Colour colour) {
@@ -134,32 +137,35 @@ void Canvas::text(Index x, Index y, std::string_view text, Colour colour) {
   }
 }
 
-void Canvas::image(Index x, Index y, const Array& image, Window window) {
-  const Range columns{std::max<Index>(-x, 0), std::min(image.shape[2], width_ - x)};
-  const double scale = greys / (window.high - window.low);
+void Canvas::image(Index x, Index y, const Array& image, Window window, Index zoom) {
+  const Index size = image.shape[2];
+  const Range columns{std::max<Index>(-x, 0), std::min(size * zoom, width_ - x)};
+  if (columns.empty()) return;
+  // Halves, so that no difference overflows a float.
+  const auto colour_of =
+      [half_low = static_cast<float>(window.low / 2),
+       scale = static_cast<float>(std::min<double>(2 * greys / (window.high - window.low), FLT_MAX))](float value) {
+        const float grey = std::min(std::max(0.F, (value / 2 - half_low) * scale), greys - 1.F);
+        return static_cast<Colour>(static_cast<int>(std::abs(value) <= FLT_MAX ? grey : accent));
+      };
   parallel_for(image.shape[1], [&](Index j) {
-    if (y + j < 0 || y + j >= height_ || columns.empty()) return;
-    const float* values = image.as<float>() + j * image.shape[2];
-    std::transform(values + columns.begin, values + columns.end, &pixels_[(y + j) * width_ + x + columns.begin],
-                   [scale, low = window.low](float value) {
-                     const double grey = std::min(std::max(0.0, (value - low) * scale), greys - 1.0);
-                     return static_cast<Colour>(std::abs(value) <= FLT_MAX ? static_cast<int>(grey) : accent);
-                   });
+    const float* values = image.as<float>() + j * size;
+    std::vector<Colour> line(size * zoom);
+    std::transform(values, values + size, line.begin(), colour_of);
+    for (Index i = size - 1; i >= 0 && zoom > 1; --i) std::fill_n(&line[i * zoom], zoom, Colour{line[i]});
+    for (Index at = std::max<Index>(y + j * zoom, 0); at < std::min(y + (j + 1) * zoom, height_); ++at)
+      std::copy_n(&line[columns.begin], columns.size(), row(at) + (x + columns.begin));
   });
 }
 
 // libpng would take longer over a contact sheet than a GPU takes over its slices.
 void Canvas::save(const Path& file) const {
   using namespace std::string_literals;
-  std::string rows;
-  rows.reserve(height_ * (1 + width_));
-  for (Index y = 0; y < height_; ++y)  // Each starts with its filter: none.
-    rows.append(1, '\0').append(reinterpret_cast<const char*>(&pixels_[y * width_]), width_);
   const std::string eight_bit_palette = "\x08\x03\0\0\0"s;
   const std::string bytes = "\x89PNG\r\n\x1a\n" +
                             png_chunk("IHDR" + big_endian(width_) + big_endian(height_) + eight_bit_palette) +
                             png_chunk("tEXtComment\0"s.append(mark_start) + R"(picture"})") +
-                            png_chunk("PLTE" + palette()) + png_chunk("IDAT" + deflated(rows)) + png_chunk("IEND");
+                            png_chunk("PLTE" + palette()) + png_chunk("IDAT" + deflated(rows_)) + png_chunk("IEND");
 
   const Path unfinished = Path(file) += fmt::format(".{}.partial", gettid());
   try {

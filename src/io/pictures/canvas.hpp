@@ -33,14 +33,16 @@ class Canvas {
   void fill(Index x, Index y, Index width, Index height, Colour colour);
   void line(double from_x, double from_y, double to_x, double to_y, Colour colour);
   void text(Index x, Index y, std::string_view text, Colour colour = ink);
-  /// Of float32. Values that are not finite show in the accent colour.
-  void image(Index x, Index y, const Array& image, Window window);
+  /// Of float32. Values that are not finite show in the accent colour. Each value fills a square of `zoom` pixels.
+  void image(Index x, Index y, const Array& image, Window window, Index zoom = 1);
 
   void save(const Path& file) const;
 
  private:
+  Colour* row(Index y) { return &rows_[y * (1 + width_) + 1]; }
+
   Index width_, height_;
-  std::vector<Colour> pixels_;
+  std::vector<Colour> rows_;  ///< As in a PNG: each starts with a zero, for no filter.
 };
 
 }  // namespace voxray

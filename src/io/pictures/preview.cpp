@@ -12,7 +12,8 @@
 namespace voxray {
 namespace {
 
-/// In pixels: the grid's longest side in the picture, and the most samples that are gathered along any side.
+/// In pixels: the most for the grid's longest side in the picture, and the most samples that are gathered along any
+/// side.
 constexpr Index longest_side = 512, most_samples = 1024;
 
 /// The grid's axes that run down and across the plane at right angles to `axis`.
@@ -58,8 +59,12 @@ void write_preview(const Path& file, const Planes& planes, const VolumeInfo& inf
   const Shape& shape = info.grid.shape();
   std::array<double, 3> lengths{};
   for (int axis = 0; axis < 3; ++axis) lengths[axis] = shape[axis] * info.grid.voxel()[axis];
+  // A small grid is drawn at a pixel for each voxel along its finest axis, and enlarged a whole number of times.
+  const double longest = std::ranges::max(lengths),
+               finest = std::max(std::round(longest / std::ranges::min(info.grid.voxel())), 1.0);
+  const auto zoom = static_cast<Index>(std::max(longest_side / finest, 1.0));
   const auto pixels = [&](int axis) {
-    return std::max<Index>(1, std::lround(lengths[axis] / std::ranges::max(lengths) * longest_side));
+    return std::max<Index>(1, std::lround(lengths[axis] / longest * (zoom > 1 ? finest : longest_side)));
   };
 
   std::array<Array, 3> images;
@@ -69,15 +74,15 @@ void write_preview(const Path& file, const Planes& planes, const VolumeInfo& inf
     images[axis] = resized(planes[axis], pixels(down(axis)), pixels(across(axis)));
     titles[axis] = fmt::format("{} = {}  ({} right, {} down)", "zyx"[axis], shape[axis] / 2, "zyx"[across(axis)],
                                "zyx"[down(axis)]);
-    lefts[axis + 1] = lefts[axis] + std::max(images[axis].shape[2], text_width(titles[axis])) + margin;
+    lefts[axis + 1] = lefts[axis] + std::max(zoom * images[axis].shape[2], text_width(titles[axis])) + margin;
   }
   const Window window = grey_window(images);
   const std::string size = size_line(info);
-  const Index footer = margin + line_height + std::max(pixels(0), pixels(1)) + margin;
+  const Index footer = margin + line_height + zoom * std::max(pixels(0), pixels(1)) + margin;
   Canvas canvas(std::max(lefts[3], text_width(size) + 2 * margin), footer + 2 * line_height + margin / 2);
   for (int axis = 0; axis < 3; ++axis) {
     canvas.text(lefts[axis], margin, titles[axis]);
-    canvas.image(lefts[axis], margin + line_height, images[axis], window);
+    canvas.image(lefts[axis], margin + line_height, images[axis], window, zoom);
   }
   canvas.text(margin, footer, size);
   canvas.text(margin, footer + line_height,

@@ -30,27 +30,27 @@ StatedImages references_at(const Hdf5File& file, const std::string& dataset) {
 
 }  // namespace
 
-Parts read_dxchange(const Path& path) {
+Parts read_dxchange(const Hdf5File& file) {
+  const Path& path = file.path();
   const std::string data = "/exchange/data", theta = "/exchange/theta", instrument = "/measurement/instrument/";
-  const std::optional<Hdf5File> file = open_hdf5_scan(path);
-  if (!file || !file->is_dataset(data)) return {};
-  Shape shape = stack_shape(*file, data);
-  if (holds_sinograms(*file, data)) std::swap(shape[0], shape[1]);
+  if (!file.is_dataset(data)) return {};
+  Shape shape = stack_shape(file, data);
+  if (holds_sinograms(file, data)) std::swap(shape[0], shape[1]);
   ScanDescription scan{.scanner = "DXchange",
                        .metadata = {path},
                        .views = shape[0],
                        .shape = ImageShape{shape[1], shape[2]},
-                       .projections = images_at(*file, data),
-                       .flats = references_at(*file, "/exchange/data_white"),
-                       .darks = references_at(*file, "/exchange/data_dark")};
-  if (file->is_dataset(theta)) state_hdf5_angles(scan, *file, theta);
+                       .projections = images_at(file, data),
+                       .flats = references_at(file, "/exchange/data_white"),
+                       .darks = references_at(file, "/exchange/data_dark")};
+  if (file.is_dataset(theta)) state_hdf5_angles(scan, file, theta);
 
   // These allow for the optics; `pixel_size_x` is the camera's own.
   const std::string resolution = instrument + "detection_system/objective/resolution";
-  state_hdf5_pixel(scan, *file, instrument + "detector/actual_pixel_size_y",
+  state_hdf5_pixel(scan, file, instrument + "detector/actual_pixel_size_y",
                    instrument + "detector/actual_pixel_size_x");
-  state_hdf5_pixel(scan, *file, resolution, resolution);
-  state_hdf5_energy(scan, *file, instrument + "monochromator/energy");
+  state_hdf5_pixel(scan, file, resolution, resolution);
+  state_hdf5_energy(scan, file, instrument + "monochromator/energy");
   return {{path.filename().string(), std::move(scan)}};
 }
 

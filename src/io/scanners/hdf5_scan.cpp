@@ -50,11 +50,6 @@ StatedList<double> read_angles(const Hdf5File& file, const std::string& dataset,
 
 namespace scanners {
 
-std::optional<Hdf5File> open_hdf5_scan(const Path& file) {
-  if (is_image(file) || !is_hdf5(file) || is_own_output(file)) return {};
-  return Hdf5File(file);
-}
-
 std::string origin_of(const Hdf5File& file, const std::string& dataset) {
   return fmt::format("{}: {}", file.path().filename().string(), dataset);
 }

@@ -12,9 +12,6 @@ StatedList<double> read_angles(const Hdf5File& file, const std::string& dataset,
 
 namespace scanners {
 
-/// Empty unless the file is HDF5, and no volume of voxray's.
-std::optional<Hdf5File> open_hdf5_scan(const Path& file);
-
 /// "tooth.h5: /exchange/data"
 std::string origin_of(const Hdf5File& file, const std::string& dataset);
 

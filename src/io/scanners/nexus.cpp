@@ -137,11 +137,10 @@ ScanDescription describe_entry(const Hdf5File& file, const Entry& entry) {
 
 }  // namespace
 
-Parts read_nexus(const Path& path) {
-  const std::optional<Hdf5File> file = open_hdf5_scan(path);
+Parts read_nexus(const Hdf5File& file) {
   Parts parts;
-  for (const Entry& entry : file ? entries_of(*file) : std::vector<Entry>{})
-    parts.push_back({origin_of(*file, entry.path), describe_entry(*file, entry)});
+  for (const Entry& entry : entries_of(file))
+    parts.push_back({origin_of(file, entry.path), describe_entry(file, entry)});
   return parts;
 }
 

@@ -1,6 +1,7 @@
 // What the readers of scanners' files have in common.
 #pragma once
 
+#include "io/images/hdf5.hpp"
 #include "io/images/images.hpp"
 #include "io/scanners/field.hpp"
 #include "io/scanners/scanner.hpp"
@@ -21,8 +22,8 @@ Parts read_bruker(const Path& file);
 Parts read_phoenix(const Path& file);
 Parts read_tescan(const Path& file);
 Parts read_rx_solutions(const Path& file);
-Parts read_dxchange(const Path& file);
-Parts read_nexus(const Path& file);
+Parts read_dxchange(const Hdf5File& file);
+Parts read_nexus(const Hdf5File& file);
 
 void state(ScanDescription& scan, std::string name, double value, std::string origin);
 /// States a value whose sign is unconfirmed, or which a vendor may have left at zero for want of knowing it.

@@ -13,10 +13,12 @@ namespace {
 using namespace scanners;
 
 Parts parts_in_file(const Path& file) {
-  for (const auto read :
-       {read_nikon, read_bruker, read_phoenix, read_tescan, read_rx_solutions, read_dxchange, read_nexus})
+  for (const auto read : {read_nikon, read_bruker, read_phoenix, read_tescan, read_rx_solutions})
     if (Parts parts = read(file); !parts.empty()) return parts;
-  return {};
+  if (is_image(file) || !is_hdf5(file) || is_own_output(file)) return {};
+  const Hdf5File opened(file);
+  Parts parts = read_dxchange(opened);
+  return parts.empty() ? read_nexus(opened) : parts;
 }
 
 /// Guesses may differ: a vendor's program saves a second file once it has found the axis.

@@ -33,9 +33,10 @@ std::vector<Line> lines_of(const Array& tiles) {
 
 /// The standard deviation from tile to tile.
 double roughness(const Line& line) {
-  std::vector<double> bends;
-  for (std::size_t i = 2; i < line.size(); ++i) bends.push_back(line[i] - 2 * line[i - 1] + line[i - 2]);
-  return bends.empty() ? 0 : robust_deviation(bends) / std::sqrt(6.0);
+  if (line.size() < 3) return 0;
+  std::vector<double> bends(line.size() - 2);
+  for (std::size_t i = 0; i < bends.size(); ++i) bends[i] = line[i + 2] - 2 * line[i + 1] + line[i];
+  return robust_deviation(std::move(bends)) / std::sqrt(6.0);
 }
 
 /// A collimator may darken the outermost eighth.
@@ -47,16 +48,14 @@ struct Profile {
   Line envelope;  ///< The brighter lines at each place, which miss most of what an object holds.
 };
 
-Profile brightest_profile(const std::vector<Line>& lines, double contrast) {
-  std::vector<double> starts(lines.size()), noises(lines.size());
-  parallel_for(std::ssize(lines), [&](Index j) {
-    starts[j] = side_level(lines[j]);
-    noises[j] = roughness(lines[j]);
-  });
-  const double dimmest = quantile(starts, 0.95) - 0.03 * contrast - 3 * median(noises);
+Profile brightest_profile(const std::vector<Line>& lines, double contrast, double noise) {
+  std::vector<double> starts(lines.size());
+  std::ranges::transform(lines, starts.begin(), side_level);
+  const double dimmest = quantile(starts, 0.95) - 0.03 * contrast - 3 * noise;
   Profile profile{Line(lines[0].size()), Line(lines[0].size())};
   parallel_for(std::ssize(lines[0]), [&](Index i) {
     std::vector<double> column;
+    column.reserve(lines.size());
     for (std::size_t j = 0; j < lines.size(); ++j)
       if (starts[j] >= dimmest) column.push_back(lines[j][i]);
     profile.median[i] = median(column);
@@ -95,9 +94,11 @@ std::optional<double> air_level(std::vector<Line> lines) {
   const double bright = quantile(levels, 0.99), contrast = std::min(bright - quantile(levels, 0.1), 3.0);
   // The beam may be weaker at the sides, but much more than this is the wall of a hollow object.
   const double dimmest = std::max(bright - 0.1 - 0.1 * contrast - 2 * roughness(levels), no_counts + 1);
+  std::vector<double> noises(lines.size());
+  parallel_for(std::ssize(lines), [&](Index j) { noises[j] = roughness(lines[j]); });
   std::optional<double> air;
   for (int side = 0; side < 2; ++side) {
-    const Profile profile = brightest_profile(lines, contrast);
+    const Profile profile = brightest_profile(lines, contrast, median(noises));
     if (side_level(profile.median) >= dimmest) air = std::max(air, leading_air(profile, contrast));
     for (Line& line : lines) std::ranges::reverse(line);
   }
