@@ -15,7 +15,7 @@ clock = time.perf_counter
 def median_ms(
     run: Callable[[], object], before: Callable[[], object] = lambda: None, patience: float = 2, enough: float = 0.2
 ) -> float:
-    """The median of up to 15 runs, or `enough` seconds of them, after a warm-up.
+    """The median of up to 15 runs, or `enough` seconds of them, after a warm-up. Short runs go on for 50 ms.
 
     What takes over `patience` seconds runs once.
     """
@@ -30,7 +30,7 @@ def median_ms(
     if first > patience:
         return 1e3 * first
     times = [once()]
-    while len(times) < 15 and (sum(times) < enough or (len(times) < 3 and sum(times) < patience)):
+    while sum(times) < (patience if len(times) < 3 else enough if len(times) < 15 else 0.05):
         times.append(once())
     return 1e3 * statistics.median(times)
 

@@ -54,6 +54,11 @@ Index fft_size(Index n) {
 bool fits_float(DType dtype) { return size_of(dtype) <= 2 || dtype == DType::float32; }
 
 void convert(Queue& queue, ArrayView to, ConstArrayView from) {
+  // The CPU looks at the types once for each row.
+  if (to.place.is_host() && to.is_contiguous() && from.is_contiguous()) {
+    to.shape = from.shape = {1, 1, count(to.shape)};
+    to.strides = from.strides = contiguous_strides(to.shape);
+  }
   if (fits_float(from.dtype) || to.dtype == DType::float32)
     queue.map(to.shape, Convert<float>{to, from});
   else

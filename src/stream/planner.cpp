@@ -15,7 +15,7 @@
 namespace voxray {
 namespace {
 
-constexpr Index largest_slot = 4 << 20, pass_block_bytes = 64 << 20;
+constexpr Index largest_slot = 4 << 20, pass_block_bytes = 64 << 20, core_cache_bytes = 1 << 20;
 
 double real(Index n) { return static_cast<double>(n); }
 
@@ -390,13 +390,21 @@ Plan cut_pass(const Workload& work, Range rows, const Budget& budget) {
   const std::vector<Index> sizes = part_sizes(work.input.shape[0], work.output.alignment, 4);
   // The CPU's blocks stay in its cache, unless there are chunks of several images to decode side by side.
   const bool cached = budget.workers.front().place.is_host() && work.input.together == 1;
-  const Index block_bytes = cached ? search.pace().batch_bytes : pass_block_bytes;
+  // Where reading is only a copy, they stay in the cores' own caches, and a thread to read ahead costs more than it
+  // saves.
+  const Index own_caches = work.input.compressed ? 0 : budget.threads * core_cache_bytes;
+  const bool quick = cached && budget.threads * image_bytes <= own_caches;
+  const Index block_bytes = quick ? own_caches : cached ? search.pace().batch_bytes : pass_block_bytes;
   // A block of large images still has one for every reader.
   const Index most = std::max({block_bytes / image_bytes, budget.threads, sizes.back()});
   for (const Index block : sizes) {
     if (block > most) continue;
-    const Plan plan{
-        .slabs = 1, .block = block, .batch = search.batch(block, image_bytes), .rows = stored, .read_once = true};
+    const Plan plan{.slabs = 1,
+                    .block = block,
+                    .batch = search.batch(block, image_bytes),
+                    .rows = stored,
+                    .read_once = true,
+                    .reads_ahead = !quick};
     if (search.offer(plan, bytes, {.compute = 1, .write = 1, .parts = ceil_div(work.input.shape[0], block)})) break;
   }
   return search.best();

@@ -16,6 +16,7 @@ struct Plan {
   Index rows = 0;   ///< The most rows of a stored image that one slab reads.
 
   bool read_once = false;          ///< No stored row is read twice.
+  bool reads_ahead = true;         ///< On the CPU, another thread reads the next block meanwhile.
   Range kept_rows;                 ///< For that, the run keeps these rows of its input in host memory.
   Range held_rows;                 ///< A GPU keeps these rows of the stages' output, so that slabs share them.
   Index buffers = 1;               ///< With two on a device, one part of the output is written while the next is made.

@@ -23,10 +23,10 @@ class Selection final : public Source {
   void read_images(Index first, Range rows, ArrayView to) const override {
     const Index* images = &images_[first];
     const Index together = chunk()[0];
-    // Those that share a chunk are read at once, with any that lie between them. So is a run without gaps.
+    // Those that share a chunk are read at once, with any that lie between them. Without chunks, so is a run.
     const auto joins = [&](Index begin, Index next) {
-      return images[next] > images[next - 1] &&
-             (images[next] - images[begin] == next - begin || images[next] / together == images[begin] / together);
+      if (together == 1) return images[next] == images[next - 1] + 1;
+      return images[next] > images[next - 1] && images[next] / together == images[begin] / together;
     };
     for (Index begin = 0, end = 1; begin < to.shape[0]; begin = end++) {
       while (end < to.shape[0] && joins(begin, end)) ++end;

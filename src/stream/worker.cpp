@@ -50,7 +50,7 @@ Feed::Feed(Worker& worker, const Source& source, Index block)
 std::future<void> Feed::start_loading(Index turn, Range images, Range rows, const std::function<void()>& meanwhile) {
   // The CPU's work keeps this thread busy, so files need another. During the first block there is no such work yet.
   const bool cpu_from_files = worker_.place.is_host() && !worker_.work.input.in_memory;
-  const bool apart = cpu_from_files && !meanwhile;
+  const bool apart = cpu_from_files && !meanwhile && worker_.plan.reads_ahead;
   return std::async(apart ? std::launch::async : std::launch::deferred,
                     [this, images, rows, &to = inlet(turn), meanwhile = cpu_from_files ? nullptr : meanwhile] {
                       // In place, this only keeps the queue short, so that progress is true and the job can be

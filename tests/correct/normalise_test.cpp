@@ -134,6 +134,43 @@ TEST_P(Normalising, TurnsImagesAndReferencesAsNumPyDoes) {
   EXPECT_EQ(dot(result, result), 0);
 }
 
+TEST_P(Normalising, TurnsLargeImagesWithTheirRepairs) {
+  constexpr Index rows = 150, columns = 35;
+  const Array floats = tabulate({2, rows, columns}, [](Index k, Index j, Index i) {
+    return (j * columns + i) % 97 == k ? 0 : 1000 + 31 * j + 7 * i + j * i % 13;
+  });
+  const Array integers =
+      tabulate<std::uint16_t>(floats.shape, [&](Index k, Index j, Index i) { return pixel(floats, k, j, i); });
+  for (const Array& images : {floats, integers})
+    for (const int degrees : {90, 270})
+      for (const bool mirror : {false, true}) {
+        const Array turned = tabulate({2, columns, rows}, [&](Index k, Index j, Index i) {
+          if (mirror) i = rows - 1 - i;
+          return degrees == 90 ? pixel(floats, k, i, columns - 1 - j) : pixel(floats, k, rows - 1 - i, j);
+        });
+        EXPECT_TRUE(identical(corrected(images, {.white_level = 9000, .layout{degrees, mirror}}, execution()),
+                              corrected(turned, {.white_level = 9000}, execution())));
+      }
+}
+
+TEST_P(Normalising, BinsRepairedPixelsAfterUndoingDrift) {
+  const Array images = tabulate({3, 12, 300}, [](Index k, Index j, Index i) {
+    if (i < 6) return 1000.0 + 100 * k;
+    return i > 200 && i < 220 ? 0 : (j + i) % 41 == 0 ? NAN : 300 + 200 * std::sin(j + 0.3 * i);
+  });
+  CorrectionOptions options{.white_level = 1000, .air = Region{{0, 12}, {0, 6}}};
+  const Array whole = corrected(images, options, execution());
+  for (const Index bin : {2, 3}) {
+    const Array want = tabulate({3, 12 / bin, 300 / bin}, [&](Index k, Index j, Index i) {
+      double sum = 0;
+      for (Index n = 0; n < bin * bin; ++n) sum += std::exp(-pixel(whole, k, bin * j + n / bin, bin * i + n % bin));
+      return -std::log(sum / (bin * bin));
+    });
+    options.layout.bin = bin;
+    EXPECT_LT(largest_difference(corrected(images, options, execution()), want), 2e-6);
+  }
+}
+
 TEST_P(Normalising, CropsAfterTurningAndBinsTransmissions) {
   const Array images = counts_of(noise(shape, 1), 1000);
   for (const int degrees : {0, 90, 180, 270})

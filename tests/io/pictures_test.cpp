@@ -58,6 +58,22 @@ TEST(Pictures, ALongVolumeIsSampledWithoutHoles) {
   }
 }
 
+TEST(Pictures, AZoomedImageIsItsEnlargedCopy) {
+  const Folder folder;
+  const Array image = noise({1, 5, 7}, 4);
+  const auto draw = [&](const Array& drawn, Index zoom) {
+    Canvas canvas(16, 11);
+    canvas.image(-2, -1, drawn, {-1, 1}, zoom);
+    canvas.save(folder.path / "zoomed.png");
+    return folder.read("zoomed.png");
+  };
+  const Array enlarged({1, 15, 21});
+  for (Index n = 0; n < count(enlarged.shape); ++n)
+    enlarged.as<float>()[n] = image.as<float>()[n / 21 / 3 * 7 + n % 21 / 3];
+  EXPECT_EQ(draw(image, 3), draw(enlarged, 1));
+  EXPECT_NE(draw(image, 3), draw(image, 1));
+}
+
 TEST(Pictures, AContactSheetShowsItsLabelsAndTheBest) {
   const Folder folder;
   const Array images = noise({3, 8, 10}, 3);

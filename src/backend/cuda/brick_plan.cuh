@@ -104,11 +104,9 @@ std::unique_ptr<Backprojection> brick_plan(CudaQueue& queue, const Scene& scene,
                   most_brick_views * sizeof(BrickView) + 2 * sizeof(typename Method::Table));
     job.staging.room = fit.room;
     // What does not fit is slow, but the last that stages is still better than none.
-    if (fit.held < (copies_in<typename Method::Value> == 2 ? 1
-                    : has_second_best                      ? 0.98
-                                                           : 0.7) ||
-        fit.mean_chunks >= Method::most_chunks * brick_threads * Method::height)
-      return next();
+    constexpr double least_held = has_second_best ? 0.98 : 0.7;
+    const bool holds = copies_in<typename Method::Value> == 2 ? fit.held >= 1 : fit.held >= least_held;
+    if (!holds || fit.mean_chunks >= Method::most_chunks * brick_threads * Method::height) return next();
   }
   return std::make_unique<BrickBackprojection<Method>>(queue, scene, job, views, scratch_bytes);
 }

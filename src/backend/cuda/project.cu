@@ -90,7 +90,7 @@ class JosephProjection final : public Projection {
       most = std::max(most, batch_.at(axis) * plane_bytes);
     }
     scratch_of_x_ = scratch_ = queue.allocate_bytes(most);
-    if (mirrored_ && 2 * most <= scratch_bytes) scratch_of_x_ = queue.allocate_bytes(most);
+    has_room_for_x_ = 2 * most <= scratch_bytes;
   }
 
   void run(Queue& any, ConstArrayView volume, Range views, ArrayView projections, Write write) override {
@@ -111,7 +111,10 @@ class JosephProjection final : public Projection {
                 .copies = scheme.shape.copies};
     const void* scratch = job.copies == 1 && lies_packed(volume) ? nullptr : scratch_.data;
     // The tiles of one axis may not fill the GPU. Those of x have other rays, and run beside the rest if they can.
-    const bool fork = scratch != scratch_of_x_.data && (scheme.axes & 1U) != 0 && scheme.axes != 1;
+    const bool others_too = (scheme.axes & 1U) != 0 && scheme.axes != 1;
+    if (others_too && scratch == scratch_of_x_.data && has_room_for_x_)
+      scratch_of_x_ = queue.allocate_bytes(scratch_.bytes());
+    const bool fork = others_too && scratch != scratch_of_x_.data;
     if (fork && !side_) side_ = queue.device().queue({});
     if (fork) side_->wait(*queue.record());
     for (const int axis : {1, 2, 0}) {
@@ -142,7 +145,7 @@ class JosephProjection final : public Projection {
   }
 
   Scene scene_;
-  bool level_, mirrored_;
+  bool level_, mirrored_, has_room_for_x_ = false;
   std::array<Index, 3> batch_{};  // Planes for each launch, by axis.
   DeviceRays rays_;
   Array order_, scratch_, scratch_of_x_;

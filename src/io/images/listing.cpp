@@ -11,6 +11,7 @@
 #include "core/parallel.hpp"
 #include "core/words.hpp"
 #include "io/images/file.hpp"
+#include "io/images/mark.hpp"
 
 namespace voxray {
 namespace {
@@ -65,12 +66,15 @@ auto matcher(const Path& pattern) {
 /// that reading it fails aloud.
 template <class Wanted>
 Paths entries_of(const Path& folder, bool files, const Wanted& wanted) {
+  bool raw_may_be_ours = false;
   Paths found = entries_in(folder, [&](const fs::directory_entry& entry) {
+    const Path name = entry.path().filename();
+    raw_may_be_ours = raw_may_be_ours || can_mark_raw(name);
     std::error_code unknown;
-    return wanted(entry.path().filename()) && entry.is_directory(unknown) != files;
+    return wanted(name) && entry.is_directory(unknown) != files;
   });
   parallel_for(std::ssize(found), [&](Index i) {
-    if (is_own_output(found[i])) found[i].clear();
+    if ((raw_may_be_ours || extension_of(found[i]) != ".raw") && is_own_output(found[i])) found[i].clear();
   });
   std::erase(found, Path());
   return found;

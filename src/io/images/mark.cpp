@@ -29,6 +29,11 @@ std::string mark_of(const Path& path) {
   return extension_of(path.stem()) == ".mhd" ? mark_of(path.parent_path() / path.stem()) : mark_of_raw(path);
 }
 
+bool can_mark_raw(const Path& name) {
+  const std::string ending = extension_of(name);
+  return ending == ".vgi" || ending == ".mhd" || name == raw_slices_header;
+}
+
 bool is_foreign(const Path& file) {
   std::error_code unknown;
   return exists(symlink_status(file, unknown)) && file_size(file, unknown) != 0 && mark_of(file).empty();

@@ -17,6 +17,9 @@ inline constexpr std::string_view raw_slices_header = "slices.voxray.json";
 /// The line of a file or a Zarr folder; empty if it has none or cannot be read.
 std::string mark_of(const Path& path);
 
+/// Whether a file of this name can hold the mark of raw files beside it, which have none of their own.
+bool can_mark_raw(const Path& name);
+
 /// Whether something is there that voxray did not write. An empty file, such as mktemp leaves, has nothing to lose.
 bool is_foreign(const Path& file);
 [[noreturn]] void refuse_foreign(const Path& file);

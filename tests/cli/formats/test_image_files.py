@@ -64,6 +64,14 @@ def test_tiff_stack(expect_stack, tmp_path, dtype, options):
     expect_stack("scan.tif", stack)
 
 
+@pytest.mark.parametrize(("stated", "contiguous"), [(4, False), (2, True), (9, True)])
+def test_tiff_stack_that_is_not_the_block_it_states(expect_stack, tmp_path, stated, contiguous):
+    with tifffile.TiffWriter(tmp_path / "scan.tif") as file:
+        for image in STACK:
+            file.write(image, description=f'{{"shape": [{stated}, 41, 37]}}', metadata=None, contiguous=contiguous)
+    expect_stack("scan.tif", STACK)
+
+
 def test_tiff_files_with_thumbnails(expect_stack, views):
     for view, image in enumerate(STACK):
         with tifffile.TiffWriter(views / f"{view}.TIFF") as file:
