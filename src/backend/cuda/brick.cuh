@@ -41,8 +41,12 @@ struct Tiling {
 struct alignas(16) Form {
   float x = 0, y = 0, z = 0, at = 0;
 
-  __host__ __device__ float operator()(float dx, float dy) const { return fmaf(x, dx, fmaf(y, dy, at)); }
-  __host__ __device__ float operator()(float dx, float dy, float dz) const { return fmaf(z, dz, (*this)(dx, dy)); }
+  __host__ __device__ float operator()(float dx, float dy) const {
+    return product_plus(x, dx, product_plus(y, dy, at));
+  }
+  __host__ __device__ float operator()(float dx, float dy, float dz) const {
+    return product_plus(z, dz, (*this)(dx, dy));
+  }
 };
 
 /// Where an offset lands, counted from the view's `row` and `column`.
@@ -54,7 +58,13 @@ struct Landing {
 struct Bounds {
   float low = HUGE_VALF, high = -HUGE_VALF;
 
-  __host__ __device__ void include(float value) { low = fminf(low, value), high = fmaxf(high, value); }
+  __host__ __device__ void include(float value) {
+#ifdef __CUDA_ARCH__
+    low = fminf(low, value), high = fmaxf(high, value);
+#else
+    low = value < low ? value : low, high = value > high ? value : high;
+#endif
+  }
   __host__ __device__ void widen(float by) { low -= by, high += by; }
 };
 
@@ -80,8 +90,12 @@ struct BrickView {
     run = patch.run();
   }
 
-  __host__ __device__ float depth(float dx, float dy) const { return fmaf(depth_x, dx, fmaf(depth_y, dy, 1.F)); }
-  __host__ __device__ float depth(float dx, float dy, float dz) const { return fmaf(depth_z, dz, depth(dx, dy)); }
+  __host__ __device__ float depth(float dx, float dy) const {
+    return product_plus(depth_x, dx, product_plus(depth_y, dy, 1.F));
+  }
+  __host__ __device__ float depth(float dx, float dy, float dz) const {
+    return product_plus(depth_z, dz, depth(dx, dy));
+  }
 
   /// The offset is (dx, dy, dz), or (dx, dy).
   template <class... Offset>
@@ -92,7 +106,7 @@ struct BrickView {
     const float tangent = Form{a.x, a.y, a.z}(offset...) * r, square = tangent * tangent;
     const float secant = (1 + square) * rsqrtf(1 + square);
     const float shrink = square * reciprocal(1 + square + secant);  // 1 - cosine
-    return {flat_row - shrink * (flat_row + arc_lift), fmaf(arc_pitch, atanf(tangent), a.at), r - shrink * r};
+    return {flat_row - shrink * (flat_row + arc_lift), product_plus(arc_pitch, atanf(tangent), a.at), r - shrink * r};
   }
 };
 

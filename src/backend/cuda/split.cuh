@@ -37,6 +37,15 @@ __device__ inline Split split_nearest(float value) {
   return {__float_as_uint(shifted), value - (shifted - magic)};
 }
 
+/// The host has its guesses about patches from the kernels' own code. There `fmaf` would be a call into a library.
+__host__ __device__ inline float product_plus(float a, float b, float c) {
+#ifdef __CUDA_ARCH__
+  return fmaf(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
+
 __host__ __device__ inline float reciprocal(float value) {
 #ifdef __CUDA_ARCH__
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
