@@ -25,7 +25,16 @@ def _way(where: Callable[..., Peer], name: str, correct: Callable[..., Any], tol
 
 _numpy = partial(_way, on_cpu, "NumPy")
 _torch = partial(_way, on_gpu, "PyTorch")
-_toolkit = partial(_way, on_gpu, tolerance=ALIKE)
+
+
+def _toolkit(name: str, correct: Callable[[Any], Any]) -> Way:
+    """Its method is another, and on images of under 128 columns so is its result."""
+
+    def peer(scan: Scan) -> Peer:
+        alike = _way(on_gpu, name, correct, ALIKE)(scan)
+        return alike._replace(available=alike.available and scan.work.detector[1] >= 128)
+
+    return peer
 
 
 def store_references(scan: Scan) -> None:

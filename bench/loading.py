@@ -33,6 +33,11 @@ def in_voxray(work: Workload, path: Path, settings: dict[str, Any]) -> Run:
     return _time(lambda: vx.load(path, **settings_of(work) | settings).line_integrals)
 
 
+def in_vx_correct(path: Path) -> Run:
+    """Like the peers, this is told where the counts are, and makes no geometry."""
+    return _time(lambda: vx.correct(np.load(path, mmap_mode="r"), white_level=WHITE_LEVEL))
+
+
 def logarithm(counts: Any, out: Any = None) -> Any:
     return line_integrals(counts, WHITE_LEVEL, out)
 

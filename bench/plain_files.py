@@ -126,6 +126,16 @@ def write_zarr(folder: Path, volume: Any) -> None:
         write.result()
 
 
+def write_preview(file: Path, volume: Any) -> None:
+    """The three middle planes at the size that voxray draws them, without its captions."""
+    from PIL import Image
+
+    planes = np.hstack([volume.take(size // 2, axis) for axis, size in enumerate(volume.shape)])
+    low, high = np.percentile(planes, (0.2, 99.8))
+    picture = Image.fromarray(((planes - low) * (255 / (high - low))).clip(0, 255).astype(np.uint8))
+    picture.resize((3 * 512, 512), Image.Resampling.NEAREST).save(file, compress_level=1)
+
+
 WRITERS: dict[str, Callable[..., object]] = {
     "/": write_tiff_slices,
     ".tif": tifffile.imwrite,

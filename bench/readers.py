@@ -15,12 +15,13 @@ from PIL import Image
 
 import gpu_corrections as gpu
 from contest import Contest
-from loading import in_voxray, logarithm, on_cpu, on_gpu
+from loading import in_voxray, in_vx_correct, logarithm, on_cpu, on_gpu
 from plain_files import each, write_hdf5
 from scan import Scan
 from timing import empty
 
 DISTINCT = 16  # Views in a folder of images; the others repeat them.
+BARE = ".npy for vx.correct"
 
 
 @dataclass
@@ -84,6 +85,7 @@ READERS = {
         "NumPy", ".raw", lambda file, image: image.tofile(file), lambda file: np.fromfile(file, np.uint16)
     ),
     ".npy": Reader("NumPy", "scan.npy", np.save, mapped_npy),
+    BARE: Reader("NumPy", "scan.npy", np.save, mapped_npy),
     "HDF5": Reader("h5py", "scan.h5", write_hdf5, _whole_hdf5),
     "gzip HDF5": Reader("h5py", "scan.h5", partial(_gzip_hdf5, 0), _whole_hdf5),
     "gzip HDF5 by sinogram": Reader("h5py", "scan.h5", partial(_gzip_hdf5, 1), _whole_hdf5),
@@ -91,7 +93,7 @@ READERS = {
 
 
 # Where reading is quick, the logarithm counts, and a GPU may be the faster way to it.
-UNCOMPRESSED = ("TIFFs", "multi-page TIFF", "raw files", ".npy", "HDF5")
+UNCOMPRESSED = ("TIFFs", "multi-page TIFF", "raw files", ".npy", BARE, "HDF5")
 
 
 def contest(name: str, scan: Scan) -> Contest:
@@ -108,4 +110,5 @@ def contest(name: str, scan: Scan) -> Contest:
     peers = [on_cpu(reader.library, scan.work, open_scan, logarithm)]
     if name in UNCOMPRESSED:
         peers.append(on_gpu(f"{reader.library}, PyTorch", scan.work, open_scan, gpu.logarithm))
-    return Contest(partial(in_voxray, scan.work, path, settings), peers)
+    ours = partial(in_vx_correct, path) if name == BARE else partial(in_voxray, scan.work, path, settings)
+    return Contest(ours, peers)
