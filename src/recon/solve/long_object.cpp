@@ -20,7 +20,7 @@ constexpr Index least_area = 200;
 /// A quick 2-D solution of one detector row, with the side margins, in float on the host.
 Array solve_row(const Task& task, Index row, Margins margins, const Execution& execution) {
   margins.below = margins.above = 0;
-  return solve_roughly(task.of_row(row, most_seed_views, 1, seed_iterations), margins, execution).volume;
+  return solve_roughly(task.of_row(row, most_seed_views, 1, seed_iterations), margins, execution, true).volume;
 }
 
 /// The row on which the middle of a slice lands, or the nearest. A helix has none.

@@ -119,8 +119,9 @@ class Mlem final : public BlockIterative<T> {
 template <class T>
 class Cgls final : public MethodBase<T> {
  public:
-  explicit Cgls(Problem& problem)
+  explicit Cgls(Problem& problem, bool steady = false)
       : MethodBase<T>(problem),
+        steady_(steady),
         residual_(problem.data),
         descent_(problem.space.volume()),
         direction_(problem.space.volume(0)) {
@@ -135,6 +136,7 @@ class Cgls final : public MethodBase<T> {
     const bool weighted = this->problem.weights.data;
     if (weighted) queue.map(views, Multiply<T>{this->projected, residual_, this->weights(all_)});
     this->space.backproject(weighted ? this->projected : residual_, all_, descent_);
+    if (steady_) keep_at_right_angles();
     if (bounded_ && reach_ == 0) reach_ = 4 * misfit_ / this->space.moments(descent_).second_sum;
     const Feasible<T> feasible{this->x, this->mask(), this->bounds,
                                static_cast<T>(reach_ > 0 && reach_ < HUGE_VAL ? 1 / reach_ : 1)};
@@ -158,6 +160,17 @@ class Cgls final : public MethodBase<T> {
  private:
   double measure() { return this->space.moments(residual_, this->problem.weights).second_sum; }
 
+  /// Takes out of the descent what rounding has let back in of the earlier ones.
+  void keep_at_right_angles() {
+    for (const Array& earlier : descents_) {
+      const Tally along = this->queue.reduce(earlier.shape, Products<T>{earlier, descent_, this->space.or_ones()});
+      if (along.second_sum > 0) add_to(this->queue, descent_, -along.sum / along.second_sum, earlier);
+    }
+    convert(this->queue, descents_.emplace_back(this->space.volume()), descent_);
+  }
+
+  const bool steady_;
+  std::vector<Array> descents_;
   const Range all_ = this->space.all_views();
   const bool bounded_ = std::isfinite(this->bounds.lower) || std::isfinite(this->bounds.upper);
   Array residual_, descent_, direction_;
@@ -181,6 +194,8 @@ Workspace::Needs needs_of(const SolveOptions& options, Margins margins) {
   if (options.weights || margins.drop_rays()) ++needs.projections;
   return needs;
 }
+
+std::unique_ptr<Solver> start_steady_cgls(Problem& problem) { return std::make_unique<Cgls<float>>(problem, true); }
 
 std::unique_ptr<Solver> start_solver(Problem& problem, const SolveOptions& options, Noise noise) {
   return with_real(problem.x.dtype, [&]<class T>(T) -> std::unique_ptr<Solver> {

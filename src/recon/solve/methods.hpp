@@ -28,4 +28,8 @@ class Solver {
 
 std::unique_ptr<Solver> start_solver(Problem& problem, const SolveOptions& options, Noise noise);
 
+/// Plain cgls can magnify rounding ten thousand times within ten iterations. This does not, but takes a volume for
+/// each. The problem must be in float, with no mask or bounds.
+std::unique_ptr<Solver> start_steady_cgls(Problem& problem);
+
 }  // namespace voxray

@@ -92,10 +92,13 @@ Task Task::of_row(Index row, Index most_views, Index bin, Index iterations) cons
                  binned(slice, {1, bin, bin}));
 }
 
-RoughSolution solve_roughly(const Task& task, Margins margins, const Execution& execution) {
-  Loaded loaded(task, margins, needs_of(task.options, margins), execution);
+RoughSolution solve_roughly(const Task& task, Margins margins, const Execution& execution, bool steady) {
+  Workspace::Needs needs = needs_of(task.options, margins);
+  if (steady) needs.volumes += *task.options.iterations;
+  Loaded loaded(task, margins, needs, execution);
   Problem& problem = loaded.problem;
-  const std::unique_ptr<Solver> solver = start_solver(problem, task.options, task.noise);
+  const std::unique_ptr<Solver> solver =
+      steady ? start_steady_cgls(problem) : start_solver(problem, task.options, task.noise);
   RoughSolution solution{Array(problem.x.shape), 0};
   for (Index i = 0; i < task.options.iterations; ++i) solution.misfit = solver->iterate() / problem.data_squares;
   loaded.space.copy(solution.volume, problem.x);

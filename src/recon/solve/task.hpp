@@ -36,8 +36,8 @@ struct RoughSolution {
   double misfit;  ///< The sum of squares of y - Ax, over that of y.
 };
 
-/// The task must give the number of iterations.
-RoughSolution solve_roughly(const Task& task, Margins margins, const Execution& execution);
+/// The task must give the number of iterations. `steady` picks `start_steady_cgls`.
+RoughSolution solve_roughly(const Task& task, Margins margins, const Execution& execution, bool steady = false);
 
 /// The same misfit for a given volume with these margins, over the rays that meet the grid itself.
 double misfit_of(ConstArrayView volume, const Task& task, Margins margins, const Execution& execution);
