@@ -63,8 +63,7 @@ class TiffReader {
     std::vector<Page> pages;
     for (bool last = false; !last;) {
       last = is_at_last_page();
-      const bool extra = field<std::uint32_t>(TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK);
-      if (!extra || (last && pages.empty())) pages.push_back(page(file));
+      if (!is_at_extra_page() || (last && pages.empty())) pages.push_back(page(file));
       if (!last) check(TIFFReadDirectory(tiff_.get()));
     }
     return pages;
@@ -73,8 +72,9 @@ class TiffReader {
   /// The first page, if there are `count`, and the last is like it and lies where they would all be one plain block.
   /// Stepping over a directory takes a small part of the time that reading it does.
   std::optional<Page> block_of(Index count, const File& file) {
+    if (count > most_images || is_at_extra_page()) return {};
     const Page first = page(file);
-    if (!first.block || count > most_images || !TIFFSetDirectory(tiff_.get(), count - 1) || !is_at_last_page())
+    if (!first.block || !TIFFSetDirectory(tiff_.get(), count - 1) || !is_at_last_page() || is_at_extra_page())
       return {};
     const Page last = page(file);
     const bool alike = last.rows == first.rows && last.columns == first.columns && last.encoding == first.encoding;
@@ -113,6 +113,11 @@ class TiffReader {
     T value{};
     TIFFGetFieldDefaulted(tiff_.get(), tag, &value);
     return value;
+  }
+
+  /// A thumbnail or a mask, which may be of a kind that `page` refuses.
+  bool is_at_extra_page() const {
+    return (field<std::uint32_t>(TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) != 0;
   }
 
   Encoding encoding(Index bits) const {

@@ -72,6 +72,16 @@ def test_tiff_stack_that_is_not_the_block_it_states(expect_stack, tmp_path, stat
     expect_stack("scan.tif", STACK)
 
 
+@pytest.mark.parametrize("at", [0, len(STACK)])
+def test_tiff_stack_with_a_colour_thumbnail(expect_stack, tmp_path, at):
+    pages = [(image, {}) for image in STACK]
+    pages.insert(at, (np.zeros((16, 16, 3), np.uint8), {"subfiletype": 1, "compression": "jpeg"}))
+    with tifffile.TiffWriter(tmp_path / "scan.tif") as file:
+        for image, options in pages:
+            file.write(image, description=f'{{"shape": [{len(pages)}, 41, 37]}}', metadata=None, **options)
+    expect_stack("scan.tif", STACK)
+
+
 def test_tiff_files_with_thumbnails(expect_stack, views):
     for view, image in enumerate(STACK):
         with tifffile.TiffWriter(views / f"{view}.TIFF") as file:
