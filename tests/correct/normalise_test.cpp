@@ -104,6 +104,17 @@ TEST_P(Normalising, RepairsAndCountsImpossiblePixels) {
   EXPECT_LT(largest_difference(result, ramp()), 1e-5);
 }
 
+TEST_P(Normalising, RepairsTheLargestFloatAsInfinity) {
+  const Array images = uniform(0.5);
+  pixel(images, 0, 3, 3) = FLT_MAX;
+  for (const Index bin : {1, 2}) {
+    const Array result = poisoned({1, shape[1] / bin, shape[2] / bin});
+    const CorrectionOptions options{.values = Values::transmission, .layout{.bin = bin}};
+    EXPECT_EQ(correct(images, {}, result, options, execution()).repaired, 1);
+    EXPECT_NEAR(pixel(result, 0, 3 / bin, 3 / bin), std::log(2), 1e-6);
+  }
+}
+
 TEST_P(Normalising, KeepsAnOpaqueRegionOpaqueAndEverythingFinite) {
   const Array images = uniform(500, 2);
   for (Index j = 0; j < shape[1]; ++j)

@@ -52,10 +52,11 @@ struct Normalise {
     return open(0, row, column) + blend[view] * open_change(0, row, column);
   }
 
-  /// Whether a pixel has a line integral. Every comparison with NaN is false.
+  /// Whether a pixel has a line integral. Every comparison with NaN is false. A signal near FLT_MAX stands for
+  /// infinity, as after NumPy's `nan_to_num`.
   VOXRAY_HD static bool is_valid(T signal, T beam) {
     if constexpr (result == Normalised::stored) return std::fabs(signal) <= FLT_MAX;
-    return (signal >= FLT_MIN) & (signal <= FLT_MAX) & (beam >= T(1e-37)) & (beam <= T(1e37));
+    return (signal >= FLT_MIN) & (signal <= T(1e37)) & (beam >= T(1e-37)) & (beam <= T(1e37));
   }
 
   VOXRAY_HD static T line_integral(T signal, T beam) {
@@ -150,24 +151,25 @@ struct Normalise {
     });
   }
 
-  void operator()(Index view, Index band, Index /*lane*/) const {
-    const Range rows{band * rows_per_cpu_band, std::min((band + 1) * rows_per_cpu_band, out.rows)};
-    int faults[rows_per_cpu_band] = {};
+  /// Chooses the loop by how the stored values lie, and counts each row's `faults`.
+  void convert_band(Index view, Range rows, int* faults) const {
     const auto row_by_row = [&](const auto& raw) {
       for (Index row = rows.begin; row < rows.end; ++row)
         faults[row - rows.begin] = convert(view, row, {0, out.columns}, 1, [&](Index i) -> T { return raw(row, i); });
     };
-    const auto anyhow = [&](Index row, Index i) { return read(view, first_row + row, i); };
-    if constexpr (std::is_same_v<Stored, AnyType>)
-      row_by_row(anyhow);
-    else if (stored.strides[2] == 1)
-      row_by_row([&](Index row, Index i) { return address(view, row, 0)[i]; });
-    else if (stored.strides[2] == -1)
-      row_by_row([&](Index row, Index i) { return address(view, row, 0)[-i]; });
-    else if (std::abs(stored.strides[1]) == 1 && rows.size() == rows_per_cpu_band)
-      convert_turned(view, rows, faults);
-    else
-      row_by_row(anyhow);
+    if constexpr (!std::is_same_v<Stored, AnyType>) {
+      if (stored.strides[2] == 1) return row_by_row([&](Index row, Index i) { return address(view, row, 0)[i]; });
+      if (stored.strides[2] == -1) return row_by_row([&](Index row, Index i) { return address(view, row, 0)[-i]; });
+      if (std::abs(stored.strides[1]) == 1 && rows.size() == rows_per_cpu_band)
+        return convert_turned(view, rows, faults);
+    }
+    row_by_row([&](Index row, Index i) { return read(view, first_row + row, i); });
+  }
+
+  void operator()(Index view, Index band, Index /*lane*/) const {
+    const Range rows{band * rows_per_cpu_band, std::min((band + 1) * rows_per_cpu_band, out.rows)};
+    int faults[rows_per_cpu_band] = {};
+    convert_band(view, rows, faults);
     for (Index row = rows.begin; row < rows.end; ++row)
       if (faults[row - rows.begin] > 0) repair_row(view, row, 0, 1);
   }
