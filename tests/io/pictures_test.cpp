@@ -58,6 +58,16 @@ TEST(Pictures, ALongVolumeIsSampledWithoutHoles) {
   }
 }
 
+TEST(Pictures, ASmallPreviewKeepsItsProportions) {
+  const Folder folder;
+  const Array plane = noise({1, 1, 1}, 5);
+  const auto width_and_height = [&](const Grid& grid) {
+    write_preview(folder.path / "small.png", {plane, plane, plane}, {grid});
+    return folder.read("small.png").substr(16, 8);
+  };
+  EXPECT_EQ(width_and_height(Grid(Shape{3, 4, 4}, {1.5, 1, 1})), width_and_height(Grid(Shape{450, 400, 400}, 0.01)));
+}
+
 TEST(Pictures, AZoomedImageIsItsEnlargedCopy) {
   const Folder folder;
   const Array image = noise({1, 5, 7}, 4);

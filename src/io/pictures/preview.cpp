@@ -59,12 +59,14 @@ void write_preview(const Path& file, const Planes& planes, const VolumeInfo& inf
   const Shape& shape = info.grid.shape();
   std::array<double, 3> lengths{};
   for (int axis = 0; axis < 3; ++axis) lengths[axis] = shape[axis] * info.grid.voxel()[axis];
-  // A small grid is drawn at a pixel for each voxel along its finest axis, and enlarged a whole number of times.
-  const double longest = std::ranges::max(lengths),
-               finest = std::max(std::round(longest / std::ranges::min(info.grid.voxel())), 1.0);
-  const auto zoom = static_cast<Index>(std::max(longest_side / finest, 1.0));
+  // A small grid is drawn in pixels of its voxels' shortest side, and enlarged a whole number of times. That keeps its
+  // proportions only if the other sides are multiples of that one.
+  const double longest = std::ranges::max(lengths), finest = std::ranges::min(info.grid.voxel());
+  const bool multiples = std::ranges::all_of(
+      info.grid.voxel(), [&](double side) { return std::abs(std::remainder(side / finest, 1.0)) < 1e-3; });
+  const Index zoom = multiples ? static_cast<Index>(std::max(longest_side / std::round(longest / finest), 1.0)) : 1;
   const auto pixels = [&](int axis) {
-    return std::max<Index>(1, std::lround(lengths[axis] / longest * (zoom > 1 ? finest : longest_side)));
+    return std::max<Index>(1, std::lround(zoom > 1 ? lengths[axis] / finest : lengths[axis] / longest * longest_side));
   };
 
   std::array<Array, 3> images;
