@@ -6,6 +6,7 @@
 #include <random>
 
 #include "io/images/file.hpp"
+#include "io/images/mark.hpp"
 #include "support/arrays.hpp"
 #include "support/folder.hpp"
 
@@ -52,6 +53,18 @@ TEST(Listing, FindsImagesAmongStrayFilesInAFolderWithAnAwkwardName) {
     EXPECT_THAT(below(folder, find_files(folder, glob)), ElementsAre("sub.tif/x.png"));
   for (const char* glob : {"", "absent/*.tif", "p_2.tif/*", "*.npy"})
     EXPECT_THAT(find_files(folder, glob), IsEmpty()) << glob;
+}
+
+TEST(Listing, SkipsRawFilesThatAHeaderMarksAsResults) {
+  using Names = std::pair<std::string, std::string>;
+  for (const auto& [header, raw] :
+       {Names{"v.vgi", "v.raw"}, {"v.mhd", "v.mhd.raw"}, Names{raw_slices_header, "v_0.raw"}}) {
+    const Folder folder;
+    folder.write(raw, "voxels");
+    folder.write("p_0.raw", "pixels");
+    folder.write(header, std::string(mark_start) + R"(volume","prefix":"v_"})");
+    EXPECT_THAT(find_files(folder.path, "*.raw"), ElementsAre(folder.path / "p_0.raw")) << header;
+  }
 }
 
 TEST(Listing, KeepsABrokenLinkSoThatReadingItFails) {
