@@ -50,12 +50,12 @@ void correct_range(Scan& scan, int seam, Context& context) {
 }
 
 /// For a job that takes only some views: the range is spread over them all, so it is their ends that count.
-std::optional<int> seam_of_all_views(const Scan& scan, int suspected, const Context& context) try {
+std::optional<int> seam_of_all_views(const Scan& scan, const Context& context) try {
   Choices choices = scan.choices;
   for (const char* name : {"views", "rings", "air"}) choices.drop(name);  // The last two would read the whole scan.
   Context quiet({.cancelled = context.execution.monitor.cancelled});
   quiet.configure(choices);
-  return steps_over_seam(line_integrals(scan, choices, quiet).line_integrals, quiet.execution, suspected);
+  return steps_over_seam(line_integrals(scan, choices, quiet).line_integrals, quiet.execution);
 } catch (const Cancelled&) {
   throw;
 } catch (const Error&) {
@@ -91,8 +91,7 @@ void settle_ends(Scan& scan, const ViewStream& views, Context& context) {
   const std::optional<int> suspected = rounder_seam(scan, exclusive ? 1 : 0);
   const bool all = views.shape()[0] == scan.track.views;
   if (!suspected && !(exclusive && all)) return;
-  const std::optional<int> seam =
-      all ? steps_over_seam(views, context.execution, suspected) : seam_of_all_views(scan, *suspected, context);
+  const std::optional<int> seam = all ? steps_over_seam(views, context.execution) : seam_of_all_views(scan, context);
   if (suspected && seam == suspected)
     correct_range(scan, *seam, context);
   else if (exclusive && seam == 0)

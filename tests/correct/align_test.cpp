@@ -280,17 +280,25 @@ TEST_P(Aligning, TakesNeitherDriftNorFadingForALostOrRepeatedView) {
     for (const Index views : {119, 359})
       for (const auto& [drift, contrast] : {std::pair{0.8, 1.0F}, {-0.8, 1.0F}, {0.0, 0.95F}}) {
         SCOPED_TRACE(::testing::Message() << seed << ' ' << views << ' ' << drift);
-        const auto seam = [&](int steps, int suspected) {
+        const auto seam = [&](int steps) {
           const Array turn = ends_of_turn(random_phantom(seed, 52, 10), views, steps, 8, seed, drift);
           const ArrayView late = turn.part(0, {views - 6, views});
           for (float& value : std::span(static_cast<float*>(late.data), count(late.shape))) value *= contrast;
-          return steps_over_seam({array_source(turn), {}}, execution(), suspected);
+          return steps_over_seam({array_source(turn), {}}, execution());
         };
-        for (const int suspected : {0, 2}) EXPECT_EQ(seam(1, suspected).value_or(1), 1);
+        EXPECT_EQ(seam(1).value_or(1), 1);
         if (views == 119) {
-          EXPECT_EQ(seam(0, 0), 0);
+          EXPECT_EQ(seam(0), 0);
         }
       }
+}
+
+TEST_P(Aligning, TakesNoTurningThatLooksLikeDriftForARepeatedView) {
+  for (unsigned seed = 1; seed <= 40; ++seed)
+    for (const Index views : {61, 91}) {
+      const Array turn = ends_of_turn(random_phantom(seed, 52, 10), views, 1, 12, seed % 7);
+      EXPECT_EQ(steps_over_seam({array_source(turn), {}}, execution()).value_or(1), 1) << seed << ' ' << views;
+    }
 }
 
 TEST_P(Aligning, FindsAnAxisAtTheVerySideOfAWideDetector) {

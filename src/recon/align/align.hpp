@@ -12,9 +12,7 @@ Alignment align(const ViewStream& line_integrals, const Geometry& geometry, cons
                 const Execution& execution);
 
 /// In a full turn of equal steps, how many lie between the last view and the first: 0 if it is repeated, 2 if an image
-/// is lost there, and otherwise 1. Nothing if the images leave doubt. A number that is `suspected` on other
-/// grounds needs less evidence.
-std::optional<int> steps_over_seam(const ViewStream& line_integrals, const Execution& execution,
-                                   std::optional<int> suspected = {});
+/// is lost there, and otherwise 1. Nothing if the images leave doubt.
+std::optional<int> steps_over_seam(const ViewStream& line_integrals, const Execution& execution);
 
 }  // namespace voxray

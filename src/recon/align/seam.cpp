@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <set>
+#include <tuple>
 
 #include "core/math.hpp"
 #include "core/parallel.hpp"
@@ -14,14 +15,13 @@ namespace voxray {
 namespace {
 
 /// Read from each end of the scan: the last ones and then the first, so the seam is in their middle.
-constexpr Index end_views = 6, last = end_views - 1, first = end_views;
-/// In a turn of fewer views, those span too wide an angle for the images to change steadily.
-constexpr Index least_steady_views = 80;
+constexpr Index end_views = 6;
+/// In a turn of fewer views, those span too wide an angle for the images to change steadily, and fewer are read.
+constexpr Index least_steady_views = 80, fewer_end_views = 3;
 
 using Image = std::vector<float>;
-using Ends = std::array<Image, 2 * end_views>;
-
-void for_each_view(const std::function<void(Index)>& body) { parallel_for(2 * end_views, body); }
+/// As many views from before a gap as from after it.
+using Ends = std::vector<Image>;
 
 /// The sum of `term(i)` over the pixels, in several parts side by side, so that the loop vectorises.
 template <class Term>
@@ -63,8 +63,8 @@ Image derivative(const Image& image, Index width) { return filtered(image, width
 
 /// The slopes along the rows, so that brightness does not matter.
 Ends slopes_in(const Level& level) {
-  Ends ends;
-  for_each_view([&](Index view) {
+  Ends ends(level.images.shape[0]);
+  parallel_for(std::ssize(ends), [&](Index view) {
     const Index width = level.columns() - 1;
     ends[view].resize(level.rows() * width);
     for (Index row = 0; row < level.rows(); ++row) {
@@ -77,13 +77,14 @@ Ends slopes_in(const Level& level) {
 
 /// A stage drifts sideways during a scan. Moves both ends of the scan half of the way back.
 void undo_drift(Ends& ends, Index width) {
+  const Index first = std::ssize(ends) / 2, last = first - 1;
   const Image step = plus(ends[first], -1, ends[last]), sum = plus(ends[first], 1, ends[last]);
   const Image shift = derivative(sum, width);
   const double half = std::clamp(dot(step, shift) / squared_size(shift), -0.75, 0.75);
-  for_each_view([&](Index view) {
+  for (Index view = 0; view < std::ssize(ends); ++view) {
     const auto move = static_cast<float>(view < first ? half : -half);
     ends[view] = filtered(ends[view], width, {move * (move - 1) / 2, 1 - move * move, move * (move + 1) / 2}, 1);
-  });
+  }
 }
 
 /// What the views have in common is taken out. So are a change in its contrast, as when a sample dries or a beam
@@ -106,32 +107,57 @@ Ends changes_in(Ends ends, Index width) {
     take_out(n, unwanted[n]);
     sizes[n] = squared_size(unwanted[n]);
   }
-  for_each_view([&](Index view) {
-    ends[view] = plus(std::move(ends[view]), -1, mean);
-    take_out(unwanted.size(), ends[view]);
-  });
+  for (Image& image : ends) {
+    image = plus(std::move(image), -1, mean);
+    take_out(unwanted.size(), image);
+  }
   return ends;
 }
 
-/// The squared size of the change from one view to another.
-double change(const Ends& ends, Index from, Index to) {
-  const Image &a = ends[from], &b = ends[to];
+double squared_distance(const Image& a, const Image& b) {
   return sum_over(a, [&](std::size_t i) { return (b[i] - a[i]) * (b[i] - a[i]); });
 }
 
+/// The squared sizes of the changes over the seam, and over one step and two on each side of it. Turning can look much
+/// like drift, so each pair of views has its own drift taken out, as the seam's must.
+struct Changes {
+  double seam = 0, before = 0, after = 0, two_before = 0, two_after = 0;
+  /// At sharp edges a little of a drift remains, and would pass for a step that is smaller still.
+  double least_step = 0;
+
+  Changes(const Ends& slopes, Index width) {
+    const Index first = std::ssize(slopes) / 2, last = first - 1;
+    const std::array<std::tuple<double&, Index, Index>, 5> pairs{{{seam, last, first},
+                                                                  {before, last - 1, last},
+                                                                  {after, first, first + 1},
+                                                                  {two_before, last - 2, last},
+                                                                  {two_after, first, first + 2}}};
+    parallel_for(std::ssize(pairs), [&](Index n) {
+      const auto& [size, from, to] = pairs[n];
+      const Ends both = changes_in({slopes[from], slopes[to]}, width);
+      size = squared_distance(both[0], both[1]);
+    });
+    least_step = 0.015 * (squared_distance(slopes[last], slopes[first]) - seam);
+  }
+};
+
+/// What remains of a drift only adds to the change over the seam. So a view counts as lost only if the steps are this
+/// many times `least_step`.
+constexpr double margin_for_loss = 10;
+
 /// For views far apart: the change over the seam is as large as that over so many steps beside it.
-std::optional<int> steps_by_size(const Ends& ends, double least_step) {
+std::optional<int> steps_by_size(const Changes& changes, Index pixels) {
   // Five standard deviations of what noise alone does to the ratio of two sizes.
-  const double clear = std::exp(-15 / std::sqrt(static_cast<double>(ends[0].size())));
-  const auto [least, most] = std::minmax({change(ends, last - 1, last), change(ends, first, first + 1)});
-  const double seam = change(ends, last, first),
-               two = (change(ends, last - 2, last) + change(ends, first, first + 2)) / 2;
-  if (seam < std::min(0.5, clear) * least) return 0;
-  const double one = (least + most) / 2;
-  if (one < least_step || one > std::min(0.7, clear) * two) return {};
+  const double clear = std::exp(-15 / std::sqrt(static_cast<double>(pixels)));
+  const auto [least, most] = std::minmax(changes.before, changes.after);
+  const double seam = changes.seam, one = (least + most) / 2, two = (changes.two_before + changes.two_after) / 2;
+  if (seam < std::min(0.3, clear) * least) return 0;
+  if (one < changes.least_step || one > std::min(0.7, clear) * two) return {};
   if (one - seam > (two - one) / 6) return {};  // Nearer to noise alone than to a step.
   const double steps = 1 + std::log(seam / one) / std::log(two / one);
-  return std::abs(steps - 1) < 0.35 ? 1 : std::abs(steps - 2) < 0.35 ? 2 : std::optional<int>();
+  if (std::abs(steps - 1) < 0.35) return 1;
+  const bool stands_out = most < std::min(0.5, clear) * seam && one > margin_for_loss * changes.least_step;
+  return stands_out && std::abs(steps - 2) < 0.35 ? 2 : std::optional<int>();
 }
 
 /// A line through the inner views on each side of the seam. Both have one slope, and the second is `jump` higher.
@@ -158,7 +184,7 @@ struct Progress {
 
 /// For views whose steps are lost in noise: the change between the outermost two is clearer, and shows which way the
 /// images move. The others go that way by the same amount at each step.
-std::optional<int> steps_by_progress(const Ends& ends, double least_step, std::optional<int> suspected) {
+std::optional<int> steps_by_progress(const Ends& ends, double least_step) {
   constexpr std::size_t run = 6;  // Pixels that share their noise.
   const Image motion = plus(ends.back(), -1, ends.front());
   Progress::Values total{}, part{};
@@ -169,12 +195,13 @@ std::optional<int> steps_by_progress(const Ends& ends, double least_step, std::o
     noise += Progress(part).misfit;
   }
   const Progress whole(total);
-  if (whole.slope < (2 * end_views - 1) * least_step) return {};
+  const double least_slope = (2 * end_views - 1) * least_step;
   // The whole fits much worse than its parts where the motion is not steady.
   const double error = std::sqrt(Progress::gain * std::max(noise, whole.misfit / 2));
   for (const int steps : {0, 1, 2}) {
     const double evidence = steps == 1 ? whole.slope - std::abs(whole.jump) : std::abs(whole.jump);
-    if (evidence > (steps == suspected ? 3.5 : 4) * error &&
+    const double errors = std::array{5, 4, 6}[steps], margin = steps == 2 ? margin_for_loss : 1;
+    if (evidence > errors * error && whole.slope >= margin * least_slope &&
         std::abs(whole.jump - (steps - 1) * whole.slope) < 0.4 * whole.slope)
       return steps;
   }
@@ -183,22 +210,24 @@ std::optional<int> steps_by_progress(const Ends& ends, double least_step, std::o
 
 }  // namespace
 
-std::optional<int> steps_over_seam(const ViewStream& line_integrals, const Execution& execution,
-                                   std::optional<int> suspected) {
+std::optional<int> steps_over_seam(const ViewStream& line_integrals, const Execution& execution) {
   const auto [views, rows, columns] = line_integrals.shape();
   if (views < 2 * end_views || columns < 16) return {};
-  std::vector<Index> chosen(2 * end_views);
-  for (Index n = 0; n < std::ssize(chosen); ++n) chosen[n] = (views - end_views + n) % views;
+  const bool steady = views >= least_steady_views;
+  const Index each = steady ? end_views : fewer_end_views;
+  std::vector<Index> chosen(2 * each);
+  for (Index n = 0; n < std::ssize(chosen); ++n) chosen[n] = (views - each + n) % views;
   std::set<int> verdicts;
   for (const Level& level : pyramid_of(read_level(line_integrals, chosen, {48, 512}, {}, execution))) {
-    const Ends slopes = slopes_in(level), ends = changes_in(slopes, level.columns() - 1);
-    // At sharp edges a little of a drift remains, and would pass for a step that is smaller still.
-    const double least_step = 0.015 * (change(slopes, last, first) - change(ends, last, first));
-    const double rounding = 1e-11 * static_cast<double>(ends[0].size());
-    if (std::min(change(ends, last - 1, last), change(ends, first, first + 1)) < rounding) continue;
-    if (const auto steps = steps_by_size(ends, least_step)) verdicts.insert(*steps);
-    if (views < least_steady_views) continue;
-    if (const auto steps = steps_by_progress(ends, least_step, suspected)) verdicts.insert(*steps);
+    const Index width = level.columns() - 1, pixels = level.rows() * width;
+    Ends slopes = slopes_in(level);
+    const Changes changes(slopes, width);
+    const double rounding = 1e-11 * static_cast<double>(pixels);
+    if (std::min(changes.before, changes.after) < rounding) continue;
+    if (const auto steps = steps_by_size(changes, pixels)) verdicts.insert(*steps);
+    if (!steady) continue;
+    if (const auto steps = steps_by_progress(changes_in(std::move(slopes), width), changes.least_step))
+      verdicts.insert(*steps);
   }
   return verdicts.size() == 1 ? std::optional(*verdicts.begin()) : std::nullopt;
 }
