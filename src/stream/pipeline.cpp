@@ -129,7 +129,7 @@ void backproject_slab(Worker& worker, Feed& feed, HeldRows& held, const Scene& s
   // Stages on stored images keep counts over all views.
   const bool may_skip = worker.work.input.array && worker.plan.held_rows.empty();
   const Range views = may_skip ? views_reached(scene, slices) : Range{0, scene.views()};
-  const Range rows = rows_reached(scene, slices, views);
+  const Range rows = worker.plan.slabs == 1 ? worker.plan.reached_rows : rows_reached(scene, slices, views);
   if (rows.empty()) {
     fill(*worker.queue, slab, 0);
     return worker.watch.advance(thickness);

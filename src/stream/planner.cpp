@@ -281,6 +281,7 @@ bool offer_backprojections(Search& search, const Workload& work, const Scene& sc
               .block = block,
               .batch = search.batch(block, view_bytes),
               .rows = bands.most_stored,
+              .reached_rows = bands.all,
               .read_once = keep || work.input.in_memory || bands.apart.stored <= bands.all_stored.size(),
               .kept_rows = keep ? bands.all_stored : Range{},
               .scratch = search.scratch(

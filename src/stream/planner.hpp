@@ -15,6 +15,7 @@ struct Plan {
   Index batch = 0;  ///< Images that go through the stages together, with the widest band.
   Index rows = 0;   ///< The most rows of a stored image that one slab reads.
 
+  Range reached_rows;              ///< The rows of the stages' output that any slab needs.
   bool read_once = false;          ///< No stored row is read twice.
   bool reads_ahead = true;         ///< On the CPU, another thread reads the next block meanwhile.
   Range kept_rows;                 ///< For that, the run keeps these rows of its input in host memory.
