@@ -28,11 +28,11 @@ _torch = partial(_way, on_gpu, "PyTorch")
 
 
 def _toolkit(name: str, correct: Callable[[Any], Any]) -> Way:
-    """Its method is another, and on images of under 128 columns so is its result."""
+    """Its method is another, and on images of under 512 columns so is its result."""
 
     def peer(scan: Scan) -> Peer:
         alike = _way(on_gpu, name, correct, ALIKE)(scan)
-        return alike._replace(available=alike.available and scan.work.detector[1] >= 128)
+        return alike._replace(available=alike.available and scan.work.detector[1] >= 512)
 
     return peer
 

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <cstdlib>
+#include <memory>
 #include <utility>
 
 #include "core/fail.hpp"
@@ -36,10 +37,14 @@ std::shared_ptr<void> allocate(const Shape& shape, DType dtype) {
   // Large arrays ask for huge pages, which are several times cheaper to touch for the first time.
   constexpr Index huge_page = 2 << 20, cache_line = 64;
   const Index alignment = bytes >= 4 * huge_page ? huge_page : cache_line, size = round_up(bytes + 1, alignment);
-  void* memory = std::aligned_alloc(alignment, size);
+  // With aligned_alloc, glibc would map fresh pages for each array of a few megabytes, and never reuse them.
+  std::size_t room = size + alignment;
+  void* memory = std::malloc(room);
   if (!memory) fail<OutOfMemory>("no host memory for an array of {} ({})", describe(shape), describe_bytes(bytes));
+  const std::shared_ptr<void> owner(memory, std::free);
+  std::align(alignment, size, memory, room);
   if (alignment == huge_page) madvise(memory, size, MADV_HUGEPAGE);
-  return {memory, std::free};
+  return {owner, memory};
 }
 
 }  // namespace

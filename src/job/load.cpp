@@ -7,8 +7,10 @@ namespace voxray::job {
 JobResult load(const Job& job) {
   Context context(job.monitor);
   Scan scan = find_scan(job.input, choices_of(job.settings, "load"), context);
-  context.start_devices();
   open_scan(scan, context);
+  context.execution =
+      suited_to(scan.projections.source->shape(), correction_options(scan, scan.choices), context.execution);
+  context.start_devices();
   if (scan.projections.source->is_compressed()) start_reading(scan, context);
   scan.may_stay_on_gpu = true;
   const CorrectedScan corrected = prepare(scan, context);

@@ -198,6 +198,13 @@ TEST_P(Normalising, CropsAfterTurningAndBinsTransmissions) {
     }
 }
 
+TEST(Correcting, LeavesLittleWorkOnTheCpuUnlessADeviceIsNamed) {
+  EXPECT_EQ(suited_to({128, 128, 128}, {}, {}).device, "cpu");
+  EXPECT_EQ(suited_to({128, 128, 128}, {}, {.device = "cuda"}).device, "cuda");
+  EXPECT_EQ(suited_to({128, 128, 128}, {.rings = 1}, {}).device, "auto");
+  EXPECT_EQ(suited_to({512, 512, 512}, {}, {}).device, "auto");
+}
+
 TEST(CropAndBin, KeepsEveryPointInPlace) {
   const Layout layout{.crop = Region{{3, 40}, {5, 52}}, .bin = {2, 3}};
   for (const Detector detector : {Detector::flat, Detector::arc}) {

@@ -206,6 +206,13 @@ std::vector<Index> CorrectedScan::repaired_by_row() const { return repairs->by_r
 
 Index CorrectedScan::repaired() const { return repairs->total(); }
 
+Execution suited_to(const Shape& stored, const CorrectionOptions& options, Execution execution) {
+  constexpr Index most_pixels = 1 << 23;
+  const bool light = options.bad_pixels == 0 && options.rings == 0 && !options.paganin;
+  if (execution.device == "auto" && light && count(stored) <= most_pixels) execution.device = "cpu";
+  return execution;
+}
+
 CorrectedScan correct(const StoredScan& scan, const CorrectionOptions& options, const Execution& execution) {
   check(options, scan.images->shape());
   const Region region = kept_region(image_shape(*scan.images), options.layout);
@@ -236,7 +243,11 @@ CorrectedScan correct(const StoredScan& scan, const CorrectionOptions& options, 
 }
 
 CorrectionReport correct(ConstArrayView images, const References& references, ArrayView line_integrals,
-                         const CorrectionOptions& options, const Execution& execution) {
+                         const CorrectionOptions& options, const Execution& asked) {
+  const auto on_host = [](const std::optional<ConstArrayView>& array) { return !array || array->place.is_host(); };
+  const bool all_on_host = images.place.is_host() && line_integrals.place.is_host() && on_host(references.flats) &&
+                           on_host(references.flats_after) && on_host(references.darks);
+  const Execution execution = all_on_host ? suited_to(images.shape, options, asked) : asked;
   const auto [rows, columns] = corrected_shape({images.shape[1], images.shape[2]}, options.layout);
   const Shape expected{images.shape[0], rows, columns};
   require(line_integrals.shape == expected, "the line integrals must be {} for these images and options, got {}",

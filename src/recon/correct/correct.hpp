@@ -35,6 +35,10 @@ struct CorrectedScan {
 /// (which the monitor is told), the air region of every view for drift, the whole scan for rings.
 CorrectedScan correct(const StoredScan& scan, const CorrectionOptions& options, const Execution& execution);
 
+/// For corrections from host memory to host memory. Where the device is "auto", little work stays on the CPU, which is
+/// done before the images would have been to a GPU and back.
+Execution suited_to(const Shape& stored, const CorrectionOptions& options, Execution execution);
+
 /// A column of the corrected images, as a column before cropping and binning.
 double column_before_crop(double column, const Layout& layout);
 
