@@ -25,8 +25,8 @@ Opener = Callable[[], Callable[[int], Any]]
 
 def _time(load: Callable[[], Any], patience: float = math.inf) -> Run:
     """With no end to its patience the timer always warms up: a GPU's first call may import, compile and plan."""
-    last = []  # Copies of the last view, so that each run gives its memory back.
-    return Run(median_ms(lambda: last.append(load()[-1].copy()), patience=patience, enough=0.4), last[-1])
+    last: dict[str, Any] = {}  # A copy of one view, so that each run gives its memory back.
+    return Run(median_ms(lambda: last.update(view=load()[-1].copy()), patience=patience, enough=0.4), last["view"])
 
 
 def in_voxray(work: Workload, path: Path, settings: dict[str, Any]) -> Run:
