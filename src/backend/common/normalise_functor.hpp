@@ -123,7 +123,7 @@ struct Normalise {
     }
   }
 
-#ifdef __CUDA_ARCH__
+#ifdef __CUDACC__
   __device__ void operator()(Index view, Index row, Index lane) const {
     const auto raw = [&](Index column) { return read(view, first_row + row, column); };
     if (convert(view, row, {lane, out.columns}, lanes, raw) > 0) repair_row(view, row, lane, lanes);
