@@ -41,10 +41,10 @@ std::shared_ptr<void> allocate(const Shape& shape, DType dtype) {
   std::size_t room = size + alignment;
   void* memory = std::malloc(room);
   if (!memory) fail<OutOfMemory>("no host memory for an array of {} ({})", describe(shape), describe_bytes(bytes));
-  const std::shared_ptr<void> owner(memory, std::free);
+  std::shared_ptr<void> owner(memory, std::free);
   std::align(alignment, size, memory, room);
   if (alignment == huge_page) madvise(memory, size, MADV_HUGEPAGE);
-  return {owner, memory};
+  return {std::move(owner), memory};
 }
 
 }  // namespace
