@@ -393,9 +393,9 @@ Plan cut_pass(const Workload& work, Range rows, const Budget& budget) {
   const bool cached = budget.workers.front().place.is_host() && work.input.together == 1;
   // Where reading is only a copy, they stay in the cores' own caches, and a thread to read ahead costs more than it
   // saves.
-  const Index own_caches = work.input.compressed ? 0 : budget.threads * core_cache_bytes;
-  const bool quick = cached && budget.threads * image_bytes <= own_caches;
-  const Index block_bytes = quick ? own_caches : cached ? search.pace().batch_bytes : pass_block_bytes;
+  const bool quick = cached && !work.input.compressed && image_bytes <= core_cache_bytes;
+  const Index cached_bytes = quick ? budget.threads * core_cache_bytes : search.pace().batch_bytes;
+  const Index block_bytes = cached ? cached_bytes : pass_block_bytes;
   // A block of large images still has one for every reader.
   const Index most = std::max({block_bytes / image_bytes, budget.threads, sizes.back()});
   for (const Index block : sizes) {

@@ -200,6 +200,19 @@ void check(const CorrectionOptions& options, const Shape& stored) {
   if (options.air) require_inside(*options.air, rotated_shape({stored[1], stored[2]}, options.layout), "air");
 }
 
+/// Whether a stage mends or filters the images before they are binned.
+bool filters(const CorrectionOptions& options) {
+  return options.bad_pixels > 0 || options.rings > 0 || options.paganin;
+}
+
+/// What normalising gives, and so what binning takes. Where nothing comes between them, the bins are made from
+/// transmissions and the logarithm is taken only of them.
+std::pair<Normalised, Binned> quantities_for(const CorrectionOptions& options, bool bins) {
+  if (options.values == Values::line_integrals) return {Normalised::stored, Binned::values};
+  if (bins && !filters(options)) return {Normalised::transmission, Binned::transmissions};
+  return {Normalised::line_integral, Binned::line_integrals};
+}
+
 }  // namespace
 
 std::vector<Index> CorrectedScan::repaired_by_row() const { return repairs->by_row(); }
@@ -208,8 +221,7 @@ Index CorrectedScan::repaired() const { return repairs->total(); }
 
 Execution suited_to(const Shape& stored, const CorrectionOptions& options, Execution execution) {
   constexpr Index most_pixels = 1 << 23;
-  const bool light = options.bad_pixels == 0 && options.rings == 0 && !options.paganin;
-  if (execution.device == "auto" && light && count(stored) <= most_pixels) execution.device = "cpu";
+  if (execution.device == "auto" && !filters(options) && count(stored) <= most_pixels) execution.device = "cpu";
   return execution;
 }
 
@@ -218,13 +230,7 @@ CorrectedScan correct(const StoredScan& scan, const CorrectionOptions& options, 
   const Region region = kept_region(image_shape(*scan.images), options.layout);
   const ImageShape shape{region.rows.size(), region.columns.size()};
   const ImageShape binned = corrected_shape(image_shape(*scan.images), options.layout);
-
-  // Where nothing comes between, the bins are made from transmissions and the logarithm is taken only of them.
-  const bool bins_first = binned != shape && options.bad_pixels == 0 && options.rings == 0 && !options.paganin;
-  const auto [normalised, in_bins] = options.values == Values::line_integrals
-                                         ? std::pair{Normalised::stored, Binned::values}
-                                     : bins_first ? std::pair{Normalised::transmission, Binned::transmissions}
-                                                  : std::pair{Normalised::line_integral, Binned::line_integrals};
+  const auto [normalised, in_bins] = quantities_for(options, binned != shape);
 
   // These come last, but check their settings before anything is read.
   Stages last;

@@ -96,9 +96,10 @@ std::optional<double> air_level(std::vector<Line> lines) {
   const double dimmest = std::max(bright - 0.1 - 0.1 * contrast - 2 * roughness(levels), no_counts + 1);
   std::vector<double> noises(lines.size());
   parallel_for(std::ssize(lines), [&](Index j) { noises[j] = roughness(lines[j]); });
+  const double noise = median(std::move(noises));
   std::optional<double> air;
   for (int side = 0; side < 2; ++side) {
-    const Profile profile = brightest_profile(lines, contrast, median(noises));
+    const Profile profile = brightest_profile(lines, contrast, noise);
     if (side_level(profile.median) >= dimmest) air = std::max(air, leading_air(profile, contrast));
     for (Line& line : lines) std::ranges::reverse(line);
   }
