@@ -27,12 +27,12 @@ _numpy = partial(_way, on_cpu, "NumPy")
 _torch = partial(_way, on_gpu, "PyTorch")
 
 
-def _toolkit(name: str, correct: Callable[[Any], Any]) -> Way:
-    """Its method is another, and on images of under 512 columns so is its result."""
+def _toolkit(name: str, correct: Callable[[Any], Any], least_columns: int = 0) -> Way:
+    """Its method is another. On images of fewer columns than given, so is its result."""
 
     def peer(scan: Scan) -> Peer:
         alike = _way(on_gpu, name, correct, ALIKE)(scan)
-        return alike._replace(available=alike.available and scan.work.detector[1] >= 512)
+        return alike._replace(available=alike.available and scan.work.detector[1] >= least_columns)
 
     return peer
 
@@ -112,12 +112,12 @@ CORRECTIONS: dict[str, tuple[dict[str, Any], list[Way]]] = {
         {"bad_pixels": "on"},
         [_toolkit("LEAP", gpu.leap_outliers), _toolkit("HTTomo", gpu.httomo_outliers)],
     ),
-    "rings": ({"rings": "on"}, [_toolkit("LEAP", gpu.leap_rings), _toolkit("HTTomo", gpu.httomo_rings)]),
+    "rings": ({"rings": "on"}, [_toolkit("LEAP", gpu.leap_rings), _toolkit("HTTomo", gpu.httomo_rings, 512)]),
     "beam hardening": (
         {"beam_hardening": (0, 1, 0.1)},
         [_numpy(_hardened_view), _torch(lambda counts: _hardened(gpu.logarithm(counts)))],
     ),
-    "Paganin": (gpu.PHASE, [_torch(gpu.torch_paganin), _toolkit("HTTomo", gpu.httomo_paganin)]),
+    "Paganin": (gpu.PHASE, [_torch(gpu.torch_paganin), _toolkit("HTTomo", gpu.httomo_paganin, 512)]),
 }
 
 
